@@ -1,0 +1,180 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+from ifma.options.declaration import Command, Kind, Option
+
+
+def _input(name: str, label: str, help: str, kind: Kind = Kind.RASTER) -> Option:
+    return Option(name, kind, label, help, positional=True)
+
+
+LEFT = _input(
+    "left", "Left image", "A satellite image with its RPC camera model. Prefer the view nearer to vertical."
+)
+RIGHT = _input("right", "Right image", "An image of the same place from another angle, with its RPC.")
+DSM_OUTPUT = Option(
+    "output", Kind.RASTER_OUTPUT, "DSM", "The surface model: a GeoTIFF of metres above the WGS84 ellipsoid."
+)
+RESOLUTION = Option(
+    "resolution",
+    Kind.NUMBER,
+    "Cell size (m)",
+    "The DSM's cell size in metres. By default it follows the images' ground sampling distance.",
+    bounds=(0.05, 1000),
+    advanced=True,
+)
+CRS = Option(
+    "crs",
+    Kind.CRS,
+    "Output CRS",
+    "A projected CRS for the DSM, such as EPSG:2154. By default, the scene's UTM zone.",
+    advanced=True,
+)
+NO_FILL = Option(
+    "no_fill",
+    Kind.FLAG,
+    "Leave holes unfilled",
+    "Keep measured heights only: small holes and ground hidden behind buildings stay nodata.",
+    default=False,
+    advanced=True,
+)
+MODEL = Option(
+    "model",
+    Kind.TEXT,
+    "Matcher",
+    "'default' is the shipped network, 'sgm' is census semi-global matching; or give a .safetensors file.",
+    default="default",
+    suggestions=("default", "sgm"),
+    advanced=True,
+)
+DEVICE = Option(
+    "device",
+    Kind.TEXT,
+    "Device",
+    "'auto' takes CUDA when it is present; or give 'cpu', 'cuda' or 'cuda:N'.",
+    default="auto",
+    suggestions=("auto", "cpu", "cuda"),
+    advanced=True,
+)
+THREADS = Option(
+    "threads",
+    Kind.INTEGER,
+    "Threads",
+    "How many processor cores to use. By default, all of them.",
+    bounds=(1, 1024),
+    advanced=True,
+)
+OVERWRITE = Option(
+    "overwrite",
+    Kind.FLAG,
+    "Replace existing output",
+    "Replace an existing output, once the new one is whole. An input is never replaced.",
+    default=False,
+)
+RANGE = Option(
+    "range",
+    Kind.RANGE,
+    "Disparity range (px)",
+    "The least and greatest disparity, as left column minus right column. By default it is searched for.",
+    bounds=(-100_000, 100_000),
+    advanced=True,
+)
+POLARITY = Option(
+    "polarity",
+    Kind.TEXT,
+    "Polarity",
+    "'positive' when disparity grows with height, 'negative' when it falls. 'auto' reads it from the images.",
+    default="auto",
+    suggestions=("auto", "positive", "negative"),
+    advanced=True,
+)
+SIZE = Option("size", Kind.INTEGER, "Size (px)", "The width and height of each view.", 768, (128, 6144))
+VIEWS = Option("views", Kind.INTEGER, "Views", "How many views to render.", 2, (2, 16))
+SEED = Option("seed", Kind.INTEGER, "Seed", "The same seed gives the same scene.", 0, (0, 2**31 - 1))
+
+_COMMANDS = (
+    Command(
+        "dsm",
+        "DSM from a stereo pair",
+        "Turns two satellite images with RPCs into a surface model, with its uncertainty and an orthoimage.",
+        (LEFT, RIGHT, RESOLUTION, CRS, NO_FILL, MODEL, DEVICE, THREADS, OVERWRITE, DSM_OUTPUT),
+    ),
+    Command(
+        "rectify",
+        "Rectify a stereo pair",
+        "Resamples two images with RPCs so that matching points share a row, ready for any matcher.",
+        (
+            LEFT,
+            RIGHT,
+            THREADS,
+            OVERWRITE,
+            Option(
+                "output",
+                Kind.FOLDER_OUTPUT,
+                "Rectified pair",
+                "The folder for left.tif, right.tif and geometry.json.",
+            ),
+        ),
+    ),
+    Command(
+        "match",
+        "Match a rectified pair",
+        "Finds each left pixel's disparity in a rectified pair, with its uncertainty.",
+        (
+            _input("left", "Left image", "The left image of a rectified pair. Disparity is on its grid."),
+            _input("right", "Right image", "The right image of the pair, with as many rows as the left."),
+            RANGE,
+            POLARITY,
+            MODEL,
+            DEVICE,
+            THREADS,
+            OVERWRITE,
+            Option(
+                "output",
+                Kind.RASTER_OUTPUT,
+                "Disparity",
+                "A GeoTIFF of left column minus right column, in pixels.",
+            ),
+        ),
+    ),
+    Command(
+        "triangulate",
+        "DSM from a disparity map",
+        "Turns any matcher's disparity for a rectified pair into a surface model.",
+        (
+            _input("disparity", "Disparity", "Left column minus right column, on the grid of left.tif."),
+            _input("folder", "Rectified pair", "The folder that 'rectify' wrote.", Kind.FOLDER),
+            RESOLUTION,
+            CRS,
+            NO_FILL,
+            THREADS,
+            OVERWRITE,
+            DSM_OUTPUT,
+        ),
+    ),
+    Command(
+        "render",
+        "Render a synthetic scene",
+        "Renders views of a synthetic town, with RPCs and its true surface, to try the tools on.",
+        (
+            SIZE,
+            VIEWS,
+            SEED,
+            OVERWRITE,
+            Option(
+                "output",
+                Kind.FOLDER_OUTPUT,
+                "Scene",
+                "The folder for view_1.tif, view_2.tif and so on, and truth_dsm.tif.",
+            ),
+        ),
+    ),
+    Command(
+        "doctor",
+        "Check the installation",
+        "Reports versions, devices and models, prepares the compiled code, and says what to mend.",
+        (),
+    ),
+)
+COMMANDS = {command.name: command for command in _COMMANDS}

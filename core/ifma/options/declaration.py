@@ -1,0 +1,68 @@
+"""What an option and a command are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from ifma.errors import InputError
+
+
+class Kind(Enum):
+    RASTER = auto()
+    FOLDER = auto()
+    RASTER_OUTPUT = auto()
+    FOLDER_OUTPUT = auto()
+    NUMBER = auto()
+    INTEGER = auto()
+    RANGE = auto()
+    FLAG = auto()
+    TEXT = auto()
+    CRS = auto()
+
+
+@dataclass(frozen=True)
+class Option:
+    """`name` is the Python keyword; in capitals it is the Processing parameter."""
+
+    name: str
+    kind: Kind
+    label: str
+    help: str
+    default: Any = None
+    bounds: tuple[float, float] | None = None
+    suggestions: tuple[str, ...] = ()
+    positional: bool = False
+    advanced: bool = False
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def required(self) -> bool:
+        return self.positional or self.kind in (Kind.RASTER_OUTPUT, Kind.FOLDER_OUTPUT)
+
+    def check(self, value: Any) -> None:
+        """Raise InputError when a given value lies outside the bounds."""
+        if value is None or self.bounds is None:
+            return
+        low, high = self.bounds
+        numbers = value if self.kind is Kind.RANGE else [value]
+        if not all(low <= number <= high for number in numbers):
+            raise InputError(f"{self.flag} is {value}. Give a value from {low:g} to {high:g}.")
+        if self.kind is Kind.RANGE and not (len(value) == 2 and value[0] < value[1]):
+            raise InputError(f"{self.flag} is {value}. Give a minimum and a larger maximum.")
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    title: str
+    summary: str
+    options: tuple[Option, ...]
+
+    def check(self, **values: Any) -> None:
+        for option in self.options:
+            option.check(values.get(option.name))
