@@ -1,0 +1,26 @@
+"""Grey levels that mean the same for any sensor and bit depth. Images are float32 with NaN nodata."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+
+def normalise(image: np.ndarray) -> np.ndarray:
+    """Centre on the median and scale by the spread, compressing glints and cloud instead of clipping."""
+    sample = image[::3, ::3]
+    sample = sample[np.isfinite(sample)]
+    if not sample.size:
+        return np.full(image.shape, np.nan, np.float32)
+    darkest, dark, middle, bright, brightest = np.percentile(sample, (1, 15, 50, 85, 99))
+    spread = max(bright - dark, (brightest - darkest) / 8) or 1
+    return 1.3 * np.arcsinh((image - np.float32(middle)) * np.float32(1.7 / spread))
+
+
+def local_contrast(normalised: np.ndarray) -> np.ndarray:
+    """Detail against its surroundings' deviation, alike in sun and shade; 0 on nodata."""
+    valid = np.isfinite(normalised).astype(np.float32)
+    grey = np.where(valid, normalised, np.float32(0))
+    coverage = np.maximum(cv2.blur(valid, (7, 7)), 1e-3)
+    detail = (grey - cv2.blur(grey, (7, 7)) / coverage) * valid
+    return detail / np.sqrt(cv2.blur(detail * detail, (7, 7)) / coverage + np.float32(0.002))

@@ -1,0 +1,38 @@
+"""Where a network runs, and in what precision."""
+
+from __future__ import annotations
+
+import re
+
+import torch
+
+from ifma.errors import InputError
+
+
+def choose_device(name: str) -> torch.device:
+    """'auto' is CUDA when present. A device that was named but is absent is an InputError."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device(name)
+    cuda = re.fullmatch(r"cuda(?::(\d+))?", name)
+    if not cuda:
+        raise InputError(f"--device {name} is unknown. Give auto, cpu, cuda or cuda:N.")
+    index = int(cuda[1] or 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(
+            f"--device {name} was asked for, but PyTorch sees {torch.cuda.device_count()} CUDA devices. "
+            "Install a CUDA build of PyTorch and its driver, or give --device cpu."
+        )
+    return torch.device("cuda", index)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Only native support counts: emulated bf16 is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))

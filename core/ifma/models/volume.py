@@ -1,0 +1,109 @@
+"""The geometry volume: correlation and census evidence, aggregated by an image-gated 3D hourglass.
+
+Volumes are `B x C x h x w x planes` at a quarter of the image's size, one plane for four candidates.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ifma.models.config import NetworkConfig
+from ifma.models.layers import conv, sample_last_axis, silent, stack_channels
+
+SCALE = 4
+# Census score, semi-global score and semi-global votes, each for a plane's four candidates.
+EVIDENCE_WIDTH = 3 * SCALE
+_RADIUS = 4
+
+
+def correlate(left: Tensor, strip: Tensor, groups: int) -> Tensor:
+    """Cosine similarity by channel group. Plane k of column x reads strip column `x + planes - k`."""
+    width, planes = left.shape[-1], strip.shape[-1] - left.shape[-1]
+    left, strip = (side.movedim(1, -1).unflatten(-1, (groups, -1)) for side in (left, strip))
+    left, strip = (side * (side.square().sum(-1, keepdim=True) + 1e-3).rsqrt() for side in (left, strip))
+    all_pairs = left.transpose(2, 3) @ strip.permute(0, 1, 3, 4, 2)
+    band = all_pairs.flatten(-2)[..., 1:].unfold(-1, planes, width + planes + 1)
+    return band.flip(-1).movedim(2, 1)
+
+
+class _Level(nn.Module):
+    """One level of the hourglass, with every coarser level inside it."""
+
+    def __init__(self, inputs: int, outputs: int, widths: tuple[int, ...], guides: tuple[int, ...]) -> None:
+        super().__init__()
+        width = widths[0]
+        self.down = nn.Sequential(
+            conv(inputs, width, stride=2, dimensions=3), conv(width, width, dimensions=3)
+        )
+        self.gate = nn.Conv2d(guides[0], width, 1) if guides else None
+        self.inner = _Level(width, width, widths[1:], guides[1:]) if widths[1:] else None
+        self.merge = conv(width, width, dimensions=3) if widths[1:] else None
+        self.up = nn.ConvTranspose3d(width, outputs, 2, 2)
+
+    def forward(self, volume: Tensor, guides: list[Tensor]) -> Tensor:
+        coarse = self.down(volume)
+        if self.gate:
+            coarse = coarse * (2 * self.gate(guides[0]).sigmoid()).unsqueeze(-1)
+        if self.inner and self.merge:
+            coarse = self.merge(coarse + self.inner(coarse, guides[1:]))
+        rows, columns, planes = volume.shape[2:]
+        return self.up(coarse)[:, :, :rows, :columns, :planes]
+
+
+class Aggregation(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        inputs, width = config.correlation_groups + EVIDENCE_WIDTH, config.geometry_width
+        self.embed = nn.Linear(inputs, width)
+        self.gate = nn.Conv2d(config.feature_widths[0], width, 1)
+        self.hourglass = _Level(width, width, config.hourglass_widths, config.feature_widths[1:])
+        self.merge = conv(width, width, dimensions=3)
+        self.score = nn.Linear(width, SCALE)
+        self.prior = nn.Linear(EVIDENCE_WIDTH, SCALE, bias=False)
+        silent(self.score)
+        with torch.no_grad():
+            self.prior.weight.copy_(torch.cat([weight * torch.eye(SCALE) for weight in (0, 1, 0.3)], 1))
+
+    def forward(self, correlation: Tensor, evidence: Tensor, guides: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """`evidence` is `B x h x w x planes x 12`. Gives the volume and logits `B x h x w x candidates`."""
+        embedded = self.embed(torch.cat([2 * correlation.movedim(1, -1), evidence], -1))
+        volume = embedded.movedim(-1, 1) * (2 * self.gate(guides[0]).sigmoid()).unsqueeze(-1)
+        geometry = self.merge(volume + self.hourglass(volume, guides[1:]))
+        logits = 3 * (self.score(geometry.movedim(1, -1)) + self.prior(evidence))
+        return geometry, logits.flatten(-2).float()
+
+
+def peak_disparity(probability: Tensor) -> Tensor:
+    """The mean near the likeliest candidate, `B x 1 x h x w`. A mean over all would blend roof and ground."""
+    count = probability.shape[-1]
+    near = probability.argmax(-1, keepdim=True) + torch.arange(-3, 4, device=probability.device)
+    weights = probability.gather(-1, near.clamp(0, count - 1)) * ((near >= 0) & (near < count))
+    return ((weights * near).sum(-1) / weights.sum(-1)).unsqueeze(1)
+
+
+class Lookup:
+    """Reads the volume and the candidates' probabilities around a disparity."""
+
+    def __init__(self, geometry: Tensor, probability: Tensor) -> None:
+        self._geometry = geometry.movedim(1, -1)
+        self._fine = functional.pad(probability, (1, 1))
+        self._coarse = functional.pad(probability.unflatten(-1, (-1, SCALE)).sum(-1), (1, 1))
+        self._offsets = torch.arange(-_RADIUS, _RADIUS + 1, device=geometry.device)
+
+    @staticmethod
+    def width(config: NetworkConfig) -> int:
+        return 2 * (2 * _RADIUS + 1) + 3 * config.geometry_width
+
+    def __call__(self, disparity: Tensor) -> Tensor:
+        candidate = disparity.movedim(1, -1)
+        plane = (candidate - (SCALE - 1) / 2) / SCALE
+        fine = sample_last_axis(self._fine, candidate + 1 + self._offsets)
+        coarse = sample_last_axis(self._coarse, plane + 1 + self._offsets)
+        planes, channels = self._geometry.shape[-2:]
+        below = plane.floor()
+        index = (below.long() + self._offsets[_RADIUS - 1 : _RADIUS + 3]).clamp(0, planes - 1)
+        near = self._geometry.gather(-2, index.unsqueeze(-1).expand(-1, -1, -1, -1, channels)).float()
+        geometry = torch.lerp(near[..., :-1, :], near[..., 1:, :], (plane - below).unsqueeze(-1)).flatten(-2)
+        return stack_channels(*(part.movedim(-1, 1) for part in (4 * fine, 3 * coarse, geometry)))

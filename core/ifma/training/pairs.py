@@ -1,0 +1,60 @@
+"""Rectified stereo pairs rendered with their true disparity."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from ifma.training.renderer.dates import later_sky, random_sky, weathered, with_cars
+from ifma.training.renderer.landscape import random_scene
+from ifma.training.renderer.lighting import illuminate
+from ifma.training.renderer.noise import log_uniform
+from ifma.training.renderer.raycast import Viewpoint, render_view
+from ifma.training.renderer.sensor import with_waves
+from ifma.training.renderer.textures import Textures
+
+_SHAPE = (256, 448)
+_MARGIN_PX = 24
+_CELLS_PER_PIXEL = 1.4
+
+
+@dataclass(frozen=True)
+class Side:
+    """One view. Disparity is left column minus right column on this view's grid, and grows with height."""
+
+    radiance: np.ndarray
+    disparity: np.ndarray
+    water: np.ndarray
+
+    def cut(self, rows: slice, row_step: int, column_step: int) -> Side:
+        """Some rows, mirrored along the axes whose step is -1."""
+        arrays = (self.radiance, self.disparity, self.water)
+        return Side(*(array[rows][::row_step, ::column_step] for array in arrays))
+
+
+def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
+    pixel_m = log_uniform(rng, 0.28, 0.4) if rng.random() < 0.55 else log_uniform(rng, 0.4, 0.9)
+    rows, columns = (int((side + 2 * _MARGIN_PX) * _CELLS_PER_PIXEL) for side in _SHAPE)
+    scene = random_scene(rng, (rows, columns), pixel_m / _CELLS_PER_PIXEL, textures)
+    change = rng.choice([0, rng.uniform(0.03, 0.3), rng.uniform(0.6, 1)], p=(0.3, 0.25, 0.45))
+    sky = random_sky(rng)
+    skies = [sky, later_sky(rng, sky, change)]
+    occupancy = rng.uniform(0.1, 0.8)
+    if change:
+        # Cars that the other date lacks cannot be measured, so they lie almost flat.
+        days = [with_cars(rng, scene, occupancy * rng.uniform(0.3, 1.2), 0.4) for _ in skies]
+    else:
+        days = [with_cars(rng, scene, occupancy, 1.4)] * 2
+    days[1] = weathered(rng, days[1], textures, change)
+    base_to_height, (middle_x, lean_y) = log_uniform(rng, 0.13, 0.75), rng.normal(0, 0.16, 2)
+    ground = pixel_m * np.array([[1, 0, _MARGIN_PX], [0, 1, _MARGIN_PX]], float)
+    sides = []
+    for day, sky, half in zip(days, skies, (0.5, -0.5), strict=True):
+        day = replace(day, facades=day.facades * np.float32([rng.uniform(0.7, 1.4), 1, 1, 1]))
+        viewpoint = Viewpoint(ground, (middle_x + half * base_to_height, lean_y), _SHAPE)
+        view = render_view(day, illuminate(day, sky), viewpoint)
+        disparity = view.height_m * np.float32(base_to_height / pixel_m)
+        sides.append(Side(with_waves(rng, view.radiance, view.water), disparity, view.water))
+    return sides[0], sides[1]

@@ -1,0 +1,78 @@
+"""What differs between two days at one place: the sun, the season, the traffic."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from ifma.training.renderer.noise import fractal_noise, log_uniform
+from ifma.training.renderer.scene import FIRST_BUILT, LAND, MATERIALS, PAVING, Finish, Plot, Scene
+from ifma.training.renderer.textures import Textures
+
+
+@dataclass(frozen=True)
+class Sky:
+    """Angles in radians. `ambient` is skylight against full sun; `bare_share` of the trees have no leaves."""
+
+    azimuth: float
+    elevation: float
+    ambient: float
+    bare_share: float = 0
+
+    @property
+    def sun(self) -> np.ndarray:
+        flat = np.cos(self.elevation)
+        return np.array([flat * np.cos(self.azimuth), flat * np.sin(self.azimuth), np.sin(self.elevation)])
+
+
+def random_sky(rng: Generator) -> Sky:
+    bare_share = rng.random() * (rng.random() < 0.3)
+    return Sky(rng.uniform(0, 2 * np.pi), rng.uniform(0.42, 1.35), log_uniform(rng, 0.08, 0.45), bare_share)
+
+
+def later_sky(rng: Generator, sky: Sky, change: float) -> Sky:
+    """`change` runs from 0 (the same minute) to 1 (another season)."""
+    other = random_sky(rng)
+    return Sky(
+        sky.azimuth + change * rng.normal(0, 0.55),
+        sky.elevation + change * (other.elevation - sky.elevation),
+        sky.ambient * (other.ambient / sky.ambient) ** change,
+        other.bare_share if change > 0.5 else sky.bare_share,
+    )
+
+
+def with_cars(rng: Generator, scene: Scene, occupancy: float, height_m: float) -> Scene:
+    parked = replace(
+        scene, solid=scene.solid.copy(), albedo=scene.albedo.copy(), material=scene.material.copy()
+    )
+    for bay in scene.parking:
+        if rng.random() < occupancy:
+            roof_m = scene.solid[scene.cell_at(bay.x, bay.y)] + height_m
+            paint = Finish(log_uniform(rng, 0.04, 1.1), rib_m=2.1, rib_contrast=-0.55)
+            parked.build(bay, paint, FIRST_BUILT, roof_m)
+    return parked
+
+
+def weathered(rng: Generator, scene: Scene, textures: Textures, change: float) -> Scene:
+    """The same shapes with other surfaces: growth, damp, repainting, harvests and sometimes snow."""
+    shape, cell_m = scene.solid.shape, scene.cell_m
+    aged = replace(scene, albedo=scene.albedo.copy(), material=scene.material.copy())
+    for _ in range(rng.poisson(2.5 * change)):
+        patch = Plot(*rng.uniform(0, scene.size_m), *rng.uniform(4, 35, 2), rng.uniform(0, np.pi))
+        finish = Finish(log_uniform(rng, 0.1, 0.5), textures.draw(rng, "land"), rng.uniform(0.2, 1))
+        aged.paint(patch, finish, LAND, rng.random() < 0.5)
+    albedo = np.where(scene.material < FIRST_BUILT, aged.albedo, scene.albedo)
+    gains = np.exp(rng.normal(0, 0.06 + 0.22 * change, MATERIALS)).astype(np.float32)
+    blotchiness = np.full(MATERIALS, 0.045, np.float32)
+    blotchiness[[LAND, PAVING]] = rng.uniform(0.04, 0.22), 0.07
+    blotches = fractal_noise(rng, shape, 16 / cell_m, 2, rng.uniform(0.65, 1))
+    albedo *= gains[scene.material] * np.exp(change * blotchiness[scene.material] * blotches)
+    if change > 0.5 and rng.random() < 0.07:
+        snow = np.clip(blotches + rng.uniform(0, 2), 0, 1) * (scene.material != PAVING)
+        albedo += snow * 0.9 * (0.8 - albedo)
+    # Leaves never match exactly, even within one pass: each view sees others.
+    leaves = fractal_noise(rng, shape, 2 / cell_m, 1.8, 1.1) * (rng.uniform(0.05, 0.2) + 0.2 * change)
+    crown_albedo = scene.crown_albedo * np.exp(leaves + rng.normal(0, 0.3) * change * (1 + scene.deciduous))
+    return replace(scene, albedo=albedo, crown_albedo=crown_albedo)
