@@ -1,0 +1,80 @@
+"""Turns the values of Processing parameters into the engine's command line."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    NULL,
+    QgsCoordinateReferenceSystem,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProviderRegistry,
+)
+
+from ifma.options import Kind, Option
+
+from .parameters import parameter_name
+
+
+def arguments_for(
+    option: Option,
+    algorithm: QgsProcessingAlgorithm,
+    parameters: dict[str, Any],
+    context: QgsProcessingContext,
+) -> list[str]:
+    """An option that is not set gives no argument, which leaves the choice to the engine."""
+    name = parameter_name(option)
+    lookup = (parameters, name, context)
+    if not option.required and parameters.get(name) in (None, NULL, ""):
+        return []
+    if option.kind is Kind.FLAG:
+        return [option.flag] if algorithm.parameterAsBoolean(*lookup) else []
+    if option.kind is Kind.RANGE:
+        return _range_arguments(option, algorithm.parameterAsRange(*lookup))
+    readers = {
+        Kind.RASTER: lambda: _raster_file(algorithm, *lookup),
+        Kind.FOLDER: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
+        Kind.RASTER_OUTPUT: lambda: algorithm.parameterAsOutputLayer(*lookup),
+        Kind.FOLDER_OUTPUT: lambda: algorithm.parameterAsFileOutput(*lookup),
+        Kind.NUMBER: lambda: algorithm.parameterAsDouble(*lookup),
+        Kind.INTEGER: lambda: algorithm.parameterAsInt(*lookup),
+        Kind.TEXT: lambda: algorithm.parameterAsString(*lookup),
+        Kind.CRS: lambda: _crs_text(option, parameters[name], algorithm.parameterAsCrs(*lookup)),
+    }
+    value = readers[option.kind]()
+    return [str(value) if option.positional else f"{option.flag}={value}"]
+
+
+def _raster_file(
+    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], name: str, context: QgsProcessingContext
+) -> str:
+    """The layer's file: QGIS shows an RPC image warped, so the layer's own pixels are not the sensor's."""
+    layer = algorithm.parameterAsRasterLayer(parameters, name, context)
+    if layer is None:  # The engine says what is wrong with a file that QGIS cannot open.
+        return str(Path(algorithm.parameterAsString(parameters, name, context)).absolute())
+    if layer.providerType() != "gdal":
+        raise QgsProcessingException(f"The layer {layer.name()} is not a file. Choose an image file.")
+    parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
+    if parts.get("layerName") or parts.get("vsiPrefix"):  # The path alone would name the container.
+        return layer.source()
+    return str(Path(parts["path"]).absolute())
+
+
+def _range_arguments(option: Option, limits: list[float]) -> list[str]:
+    given = [f"{limit:g}" for limit in limits if not math.isnan(limit)]
+    if len(given) == 1:
+        raise QgsProcessingException(f"“{option.label}” has only one end. Set both, or neither.")
+    return [option.flag, *given] if given else []
+
+
+def _crs_text(option: Option, value: Any, crs: QgsCoordinateReferenceSystem) -> str:
+    if not crs.isValid():
+        raise QgsProcessingException(f"“{option.label}” is {value}, which QGIS does not know. {option.help}")
+    # Other authorities, such as USER, may mean nothing outside this QGIS.
+    if crs.authid().startswith("EPSG:"):
+        return crs.authid()
+    return crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED)

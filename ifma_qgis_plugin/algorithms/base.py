@@ -1,0 +1,141 @@
+"""What the algorithms share."""
+
+from __future__ import annotations
+
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterBoolean,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ifma.options import Command, Kind
+
+from .. import ICON
+from ..engine.interpreter import find_interpreter
+from ..engine.runner import Result, run_engine
+from ..layers import Layer, load_on_completion
+from .arguments import arguments_for
+from .outputs import Output
+from .parameters import parameter_for, parameter_name
+
+STEPS_GROUP = ("steps", "Step by step")
+TOOLS_GROUP = ("tools", "Set-up and samples")
+OUTPUT = "OUTPUT"
+LOAD_LAYERS = "LOAD_LAYERS"
+
+
+class IfmaAlgorithm(QgsProcessingAlgorithm):
+    """Takes its id, title and help from `command`."""
+
+    command: Command
+    toolbox_group = ("", "")
+
+    def createInstance(self) -> IfmaAlgorithm:
+        return type(self)()
+
+    def name(self) -> str:
+        return self.command.name
+
+    def displayName(self) -> str:
+        return self.command.title
+
+    def groupId(self) -> str:
+        return self.toolbox_group[0]
+
+    def group(self) -> str:
+        return self.toolbox_group[1]
+
+    def icon(self) -> QIcon:
+        return QIcon(str(ICON))
+
+    def svgIconPath(self) -> str:
+        return str(ICON)
+
+    def tags(self) -> list[str]:
+        return ["ifma", "stereo", "satellite", "rpc", "photogrammetry", "dsm", "dem"]
+
+    def shortDescription(self) -> str:
+        return self.command.summary
+
+    def shortHelpString(self) -> str:
+        parameters = [
+            f"<b>{escape(parameter.description())}</b>: {escape(parameter.help(), quote=False)}"
+            for parameter in self.parameterDefinitions()
+        ]
+        return "\n".join([escape(self.command.summary, quote=False), *parameters])
+
+
+class EngineAlgorithm(IfmaAlgorithm):
+    """Runs `command` in the engine. A subclass lists its further outputs and its layers."""
+
+    outputs: tuple[Output, ...] = ()
+
+    def layers(self, result: Result) -> list[Layer]:
+        """The layers to show, from the top of the map down."""
+        return []
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        for option in self.command.options:
+            self.addParameter(parameter_for(option))
+            if option.kind is Kind.FOLDER_OUTPUT:  # QGIS offers to open files, but not folders.
+                load = QgsProcessingParameterBoolean(LOAD_LAYERS, "Add the images to the map", True)
+                load.setHelp("Open the folder's images when the run ends.")
+                self.addParameter(load)
+        for output in self.outputs:
+            self.addOutput(output.definition(output.name, output.label))
+
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        # QGIS would call a damaged file "not found"; the engine says what is wrong with it.
+        for option in self.command.options:
+            name = parameter_name(option)
+            value = parameters.get(name)
+            is_file = option.kind is Kind.RASTER and isinstance(value, str) and Path(value).is_file()
+            if is_file and self.parameterAsRasterLayer(parameters, name, context) is None:
+                return True, ""
+        return super().checkParameterValues(parameters, context)
+
+    def prepareAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        """Read layers and settings on the main thread."""
+        self.refusal = ""
+        try:
+            self.python = find_interpreter()
+            self.arguments = {
+                parameter_name(option): arguments_for(option, self, parameters, context)
+                for option in self.command.options
+            }
+        except QgsProcessingException as error:
+            self.refusal = str(error)  # Raised from here, it would not reach a script's caller.
+        return True
+
+    def processAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        if self.refusal:
+            raise QgsProcessingException(self.refusal)
+        arguments = [argument for given in self.arguments.values() for argument in given]
+        return self.results(run_engine(self.python, self.command, arguments, feedback), parameters, context)
+
+    def results(
+        self, result: Result, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> dict[str, Any]:
+        # QGIS knows the output by its own spelling of the path, which the engine may have normalised.
+        destination = self.arguments[OUTPUT][0].partition("=")[2]
+        result["outputs"]["output"] = destination
+        if self.parameterDefinition(LOAD_LAYERS) is None:
+            wanted = context.willLoadLayerOnCompletion(destination)
+        else:
+            wanted = self.parameterAsBoolean(parameters, LOAD_LAYERS, context)
+        if wanted and context.project() is not None:
+            load_on_completion(self.layers(result), context)
+        return {OUTPUT: destination, **{output.name: output.value(result) for output in self.outputs}}

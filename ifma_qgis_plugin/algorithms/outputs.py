@@ -1,0 +1,75 @@
+"""What an algorithm returns beside its OUTPUT, for the modeler and for scripts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingOutputDefinition,
+    QgsProcessingOutputFile,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputRasterLayer,
+    QgsProcessingOutputString,
+)
+
+from ..engine.runner import Result
+
+
+@dataclass(frozen=True)
+class Output:
+    """`keys` lead to the value in the engine's result event."""
+
+    definition: type[QgsProcessingOutputDefinition]
+    name: str
+    label: str
+    keys: tuple[str | int, ...]
+
+    def value(self, result: Result) -> Any:
+        value: Any = result
+        for key in self.keys:
+            value = value[key]
+        return value
+
+
+def raster(name: str, label: str, key: str) -> Output:
+    return Output(QgsProcessingOutputRasterLayer, name, label, ("outputs", key))
+
+
+def file(name: str, label: str, key: str) -> Output:
+    return Output(QgsProcessingOutputFile, name, label, ("outputs", key))
+
+
+def number(name: str, label: str, *keys: str | int) -> Output:
+    return Output(QgsProcessingOutputNumber, name, label, keys)
+
+
+def text(name: str, label: str, key: str) -> Output:
+    return Output(QgsProcessingOutputString, name, label, (key,))
+
+
+REPORT = file("REPORT", "Report", "report")
+SECONDS = number("SECONDS", "Run time (s)", "seconds")
+CONVERGENCE = number("CONVERGENCE_DEG", "Convergence angle (°)", "convergence_deg")
+MATCHER_OUTPUTS = (
+    raster("UNCERTAINTY", "Uncertainty", "uncertainty"),
+    number("MEDIAN_UNCERTAINTY", "Median uncertainty", "median_uncertainty"),
+    text("MODEL_USED", "Matcher that ran", "model"),
+    text("DEVICE_USED", "Device that ran", "device"),
+)
+SURFACE_OUTPUTS = (
+    raster("ORTHO", "Orthoimage", "ortho"),
+    raster("FILLED", "Filled cells", "filled"),
+    REPORT,
+    number("RESOLUTION_M", "Cell size (m)", "resolution_m"),
+    number("COMPLETENESS", "Overlap with a height (%)", "completeness"),
+    number("FILLED_PERCENT", "Filled cells (%)", "filled"),
+    number("HEIGHT_LOW_M", "2nd percentile of height (m)", "height_range_m", 0),
+    number("HEIGHT_HIGH_M", "98th percentile of height (m)", "height_range_m", 1),
+    CONVERGENCE,
+    SECONDS,
+)
+RANGE_OUTPUTS = (
+    number("RANGE_MIN_PX", "Least disparity searched (px)", "range_px", 0),
+    number("RANGE_MAX_PX", "Greatest disparity searched (px)", "range_px", 1),
+)

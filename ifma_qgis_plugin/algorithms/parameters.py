@@ -1,0 +1,56 @@
+"""Turns the engine's options into Processing parameters."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterCrs,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterRange,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
+)
+
+from ifma.options import Kind, Option
+
+PARAMETER_CLASSES = {
+    Kind.RASTER: QgsProcessingParameterRasterLayer,
+    Kind.FOLDER: QgsProcessingParameterFile,
+    Kind.RASTER_OUTPUT: QgsProcessingParameterRasterDestination,
+    Kind.FOLDER_OUTPUT: QgsProcessingParameterFolderDestination,
+    Kind.NUMBER: QgsProcessingParameterNumber,
+    Kind.INTEGER: QgsProcessingParameterNumber,
+    Kind.RANGE: QgsProcessingParameterRange,
+    Kind.FLAG: QgsProcessingParameterBoolean,
+    Kind.TEXT: QgsProcessingParameterString,
+    Kind.CRS: QgsProcessingParameterCrs,
+}
+
+
+def parameter_name(option: Option) -> str:
+    return option.name.upper()
+
+
+def parameter_for(option: Option) -> QgsProcessingParameterDefinition:
+    parameter = PARAMETER_CLASSES[option.kind](
+        parameter_name(option),
+        option.label,
+        defaultValue=option.default,
+        optional=not option.required and option.default is None,
+    )
+    parameter.setHelp(option.help)
+    if option.advanced:
+        parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
+    if option.kind is Kind.FOLDER:
+        parameter.setBehavior(QgsProcessingParameterFile.Behavior.Folder)
+    if option.kind is Kind.NUMBER:
+        parameter.setDataType(QgsProcessingParameterNumber.Type.Double)
+        parameter.setMetadata({"widget_wrapper": {"decimals": 2}})
+    if option.kind in (Kind.NUMBER, Kind.INTEGER) and option.bounds is not None:
+        parameter.setMinimum(option.bounds[0])
+        parameter.setMaximum(option.bounds[1])
+    return parameter

@@ -1,0 +1,79 @@
+"""Runs one engine command and relays its JSON lines to Processing."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProcessingException, QgsProcessingFeedback
+
+from ifma.options import Command
+
+from .. import CORE_FOLDER
+from .interpreter import how_to_get_an_engine
+from .process import clean_environment, run_process
+
+Result = dict[str, Any]
+
+
+def run_engine(
+    python: Path, command: Command, arguments: list[str], feedback: QgsProcessingFeedback
+) -> Result:
+    """Return the result event. Raise QgsProcessingException when the run fails or is cancelled."""
+    events = _Events(command, feedback)
+    environment = {**clean_environment(), "PYTHONPATH": str(CORE_FOLDER), "IFMA_WATCH_STDIN": "1"}
+    feedback.setProgressText("Starting the engine")
+    command_line = [str(python), "-m", "ifma", command.name, *arguments, "--json"]
+    ending = run_process(command_line, environment, feedback, events.read)
+    if ending.stderr_tail:
+        feedback.pushConsoleInfo(ending.stderr_tail)
+    if events.errors:
+        raise QgsProcessingException("\n".join(events.errors))
+    if ending.exit_code < 0:
+        raise QgsProcessingException(
+            f"The engine was ended by signal {-ending.exit_code}. The machine may have run out of memory."
+        )
+    if ending.exit_code != 0 or events.result is None:
+        last_words = ending.stderr_tail.rpartition("\n")[2]
+        raise QgsProcessingException(
+            f"{python} gave no result (exit code {ending.exit_code}). {last_words}\n"
+            f"Its environment may lack the engine's dependencies. {how_to_get_an_engine()}"
+        )
+    feedback.setProgress(100)
+    return events.result
+
+
+class _Events:
+    def __init__(self, command: Command, feedback: QgsProcessingFeedback) -> None:
+        self.labels = {option.flag: f"“{option.label}” ({option.name.upper()})" for option in command.options}
+        self.feedback = feedback
+        self.stage = ""
+        self.errors: list[str] = []
+        self.result: Result | None = None
+
+    def read(self, line: str) -> None:
+        try:
+            event = json.loads(line)
+            kind = event["event"]
+        except (ValueError, TypeError, KeyError):  # A library printed this line.
+            self.feedback.pushConsoleInfo(line)
+            return
+        if kind == "progress":
+            self.feedback.setProgress(100 * event["fraction"])
+            if event["message"] != self.stage:
+                self.stage = event["message"]
+                self.feedback.setProgressText(self.stage)
+        elif kind == "warning":
+            self.feedback.pushWarning(self._in_toolbox_words(event["message"]))
+        elif kind == "error":
+            self.errors.append(self._in_toolbox_words(event["message"]))
+        elif kind == "result":
+            self.result = event
+            for sentence in event["summary"]:
+                self.feedback.pushInfo(sentence)
+
+    def _in_toolbox_words(self, message: str) -> str:
+        """Name the dialog's parameters where the engine names command-line flags."""
+        return re.sub(r"(?<!\S)--[a-z-]+", lambda flag: self.labels.get(flag[0], flag[0]), message)
