@@ -1,0 +1,136 @@
+"""Renders a scene, makes its DSM through the plugin, and saves a project and a picture.
+
+Runs in QGIS's Python, with the output folder as its argument.
+"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import processing
+from osgeo import gdal
+from processing.core.Processing import Processing
+from qgis.core import (
+    QgsApplication,
+    QgsMapLayer,
+    QgsMapRendererSequentialJob,
+    QgsMapSettings,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProject,
+    QgsRasterLayer,
+    QgsReferencedRectangle,
+)
+from qgis.PyQt.QtCore import QRect, QSize, Qt
+from qgis.PyQt.QtGui import QColor, QImage, QPainter
+
+from ifma_qgis_plugin.plugin import IfmaPlugin
+
+PANEL_PX = 720
+CAPTION_PX = 44
+
+
+class PrintedFeedback(QgsProcessingFeedback):
+    def pushInfo(self, info: str) -> None:
+        if not info.startswith("Results:"):
+            print(f"    {info}", flush=True)
+
+    def pushWarning(self, warning: str) -> None:
+        self.pushInfo(f"Warning: {warning}")
+
+
+def run_and_load(algorithm: str, **parameters: Any) -> dict[str, Any]:
+    print(f"==> Running {algorithm}", flush=True)
+    parameters["OVERWRITE"] = True
+    return processing.runAndLoadResults(algorithm, parameters, feedback=PrintedFeedback())
+
+
+def print_error_against_truth(dsm_path: str, truth_path: str) -> None:
+    dsm = gdal.Open(dsm_path)
+    truth = gdal.GetDriverByName("MEM").CreateCopy("", dsm)
+    truth.GetRasterBand(1).Fill(np.nan)
+    gdal.Warp(truth, truth_path, resampleAlg="near")
+    error_m = dsm.ReadAsArray() - truth.ReadAsArray()
+    error_m = error_m[np.isfinite(error_m)]
+    median_m = np.median(error_m)
+    print(
+        f"==> Error against the scene's truth, over {error_m.size:,} cells: "
+        f"MAE {np.abs(error_m).mean():.2f} m, median {median_m:+.2f} m, "
+        f"NMAD {1.4826 * np.median(np.abs(error_m - median_m)):.2f} m, "
+        f"{np.mean(np.abs(error_m) <= 1):.0%} within 1 m"
+    )
+
+
+def layers_of(path: str) -> list[QgsMapLayer]:
+    layers = QgsProject.instance().layerTreeRoot().layerOrder()
+    return [layer for layer in layers if Path(layer.source()) == Path(path)]
+
+
+def save_picture(panels: dict[str, str], frame: QgsRasterLayer, path: Path) -> None:
+    """Draw each file's layers side by side, under its caption, over the extent of `frame`."""
+    picture = QImage(PANEL_PX * len(panels), PANEL_PX + CAPTION_PX, QImage.Format.Format_RGB32)
+    picture.fill(QColor("white"))
+    painter = QPainter(picture)
+    font = painter.font()
+    font.setPixelSize(CAPTION_PX // 2)
+    painter.setFont(font)
+    for index, (caption, source) in enumerate(panels.items()):
+        settings = QgsMapSettings()
+        settings.setLayers(layers_of(source))
+        settings.setDestinationCrs(frame.crs())
+        settings.setOutputSize(QSize(PANEL_PX, PANEL_PX))
+        settings.setExtent(frame.extent().scaled(1.03))
+        job = QgsMapRendererSequentialJob(settings)
+        job.start()
+        job.waitForFinished()
+        painter.drawImage(index * PANEL_PX, CAPTION_PX, job.renderedImage())
+        painter.drawText(
+            QRect(index * PANEL_PX, 0, PANEL_PX, CAPTION_PX), Qt.AlignmentFlag.AlignCenter, caption
+        )
+    painter.end()
+    if not picture.save(str(path)):
+        raise SystemExit(f"{path} cannot be written.")
+
+
+def demonstrate(folder: Path) -> None:
+    scene = run_and_load("ifma:render", OUTPUT=str(folder / "scene"))
+    made = run_and_load(
+        "ifma:dsm", LEFT=scene["VIEW_1"], RIGHT=scene["VIEW_2"], OUTPUT=str(folder / "dsm.tif")
+    )
+    print_error_against_truth(made["OUTPUT"], scene["TRUTH_DSM"])
+
+    project = QgsProject.instance()
+    for view in (*layers_of(scene["VIEW_1"]), *layers_of(scene["VIEW_2"])):
+        project.layerTreeRoot().findLayer(view).setItemVisibilityChecked(False)
+    dsm = layers_of(made["OUTPUT"])[-1]
+    project.setCrs(dsm.crs())
+    project.viewSettings().setDefaultViewExtent(QgsReferencedRectangle(dsm.extent(), dsm.crs()))
+    if not project.write(str(folder / "demo.qgz")):
+        raise SystemExit(project.error())
+    panels = {"Orthoimage": made["ORTHO"], "DSM": made["OUTPUT"], "Uncertainty": made["UNCERTAINTY"]}
+    save_picture(panels, dsm, folder / "demo.png")
+    print(f"==> Wrote {folder / 'demo.qgz'} and {folder / 'demo.png'}")
+
+
+def main(folder: Path) -> None:
+    gdal.UseExceptions()
+    application = QgsApplication([], True)
+    application.initQgis()
+    Processing.initialize()
+    plugin = IfmaPlugin()
+    plugin.initProcessing()
+    try:
+        demonstrate(folder)
+    except QgsProcessingException as error:
+        raise SystemExit(str(error)) from None
+    finally:
+        QgsProject.instance().clear()
+        plugin.unload()
+        application.exitQgis()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,91 @@
+"""A QGIS to run the plugin in: the machine's own when it is usable, else conda-forge's."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from devtools import ENVIRONMENTS, ROOT
+from devtools.commands import announce, run
+
+PREFIX = ENVIRONMENTS / "qgis"
+ACTIVATION_SCRIPT = PREFIX / ("activate.bat" if os.name == "nt" else "activate.sh")
+PRINT_VARIABLES = "import json, os; print(json.dumps(dict(os.environ)))"
+
+
+@dataclass(frozen=True)
+class Qgis:
+    """QGIS's interpreter, and the environment variables that it and QGIS's programs need."""
+
+    python: Path
+    variables: dict[str, str]
+
+    def program(self, name: str) -> str:
+        path = shutil.which(name, path=self.variables["PATH"])
+        if path is None:
+            raise FileNotFoundError(f"The QGIS of {self.python} has no program named {name}.")
+        return path
+
+    def is_at_least(self, version: int) -> bool:
+        """False too when the interpreter cannot import PyQGIS or GDAL."""
+        probe = f"import osgeo.gdal_array, qgis.core; exit(qgis.core.Qgis.QGIS_VERSION_INT < {version})"
+        ending = subprocess.run([self.python, "-c", probe], env=self.variables, capture_output=True)
+        return ending.returncode == 0
+
+    def variables_with(self, *import_folders: Path, **variables: str) -> dict[str, str]:
+        python_path = [*map(str, import_folders), *self.variables.get("PYTHONPATH", "").split(os.pathsep)]
+        return {**self.variables, "PYTHONPATH": os.pathsep.join(filter(None, python_path)), **variables}
+
+
+def ensure_qgis(engine_python: Path) -> Qgis:
+    """Return a QGIS whose plugin will run `engine_python`."""
+    qgis = None if ACTIVATION_SCRIPT.exists() else _installed()
+    qgis = qgis or _from_conda_forge(engine_python)
+    announce(f"Using the QGIS of {qgis.python}")
+    return Qgis(qgis.python, {**qgis.variables, "IFMA_PYTHON": str(engine_python)})
+
+
+def ensure_pytest_qgis(qgis: Qgis, engine_python: Path) -> Path:
+    """Return a folder with pytest-qgis to import from, so that an installed QGIS is left as it is."""
+    folder = ENVIRONMENTS / "pytest-qgis"
+    stamp = folder / "installed.txt"
+    if not (stamp.exists() and stamp.read_text(encoding="utf-8") == str(qgis.python)):
+        announce(f"Setting up {folder}")
+        pip = [str(engine_python), "-m", "pip", "--python", str(qgis.python)]
+        packages = ["pytest-qgis"] if qgis.is_at_least(33400) else ["pytest-qgis==2.1.0", "pytest<9"]
+        shutil.rmtree(folder, ignore_errors=True)
+        run(*pip, "install", "--quiet", "--target", folder, *packages)
+        stamp.write_text(str(qgis.python), encoding="utf-8")
+    return folder
+
+
+def _installed() -> Qgis | None:
+    desktop = shutil.which("qgis")
+    if desktop is None or shutil.which("qgis_process") is None:
+        return None
+    python = Path(desktop).with_name("python3")
+    qgis = Qgis(python, dict(os.environ))
+    if python.exists() and qgis.is_at_least(32200):
+        # The package `processing` lies with QGIS's own plugins, which only its programs put on the path.
+        plugins = python.parents[1] / "share/qgis/python/plugins"
+        return Qgis(python, qgis.variables_with(plugins))
+    announce(f"{desktop} is older than 3.22, or has no Python with PyQGIS beside it")
+    return None
+
+
+def _from_conda_forge(engine_python: Path) -> Qgis:
+    if not ACTIVATION_SCRIPT.exists():
+        announce(f"Setting up QGIS from conda-forge in {PREFIX}")
+        run(engine_python, ROOT / "scripts/devtools/download_qgis.py", PREFIX, ACTIVATION_SCRIPT)
+    if os.name == "nt":
+        python = PREFIX / "python.exe"
+        activated = ["cmd", "/c", "call", str(ACTIVATION_SCRIPT), "&&"]
+    else:
+        python = PREFIX / "bin/python"
+        activated = ["bash", "-c", 'source "$0" && exec "$@"', str(ACTIVATION_SCRIPT)]
+    printed = subprocess.check_output([*activated, str(python), "-c", PRINT_VARIABLES], text=True)
+    return Qgis(python, json.loads(printed.splitlines()[-1]))
