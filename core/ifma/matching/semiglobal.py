@@ -30,13 +30,13 @@ class SemiGlobal:
 
 
 @compiled
-def _sweep(costs: np.ndarray, image: np.ndarray, totals: np.ndarray, step: int) -> None:
+def _sweep(costs: np.ndarray, image: np.ndarray, totals: np.ndarray, step: int, p1: int, p2: int) -> None:
     """Add the four paths that arrive from the side and from the row before; `step` is 1 or -1."""
     height, width, count = costs.shape
     before = np.zeros((4, width + 2, count + 2), np.int16)
     before[:, :, 0] = before[:, :, -1] = _UNREACHABLE
     now = before.copy()
-    penalty = _short(STEP_PENALTY)
+    penalty = _short(p1)
     first_y, first_x = (0, 0) if step > 0 else (height - 1, width - 1)
     for row in range(height):
         y = first_y + step * row
@@ -47,7 +47,7 @@ def _sweep(costs: np.ndarray, image: np.ndarray, totals: np.ndarray, step: int) 
                 from_x = x - step if path == 3 else x + path - 1
                 from_y = y if path == 3 or row == 0 else y - step
                 edge = abs(image[y, x] - image[from_y, min(max(from_x, 0), width - 1)]) * _EDGE_RELIEF
-                jump = _short(max(STEP_PENALTY, JUMP_PENALTY / (1 + edge))) if edge == edge else penalty
+                jump = _short(max(p1, p2 / (1 + edge))) if edge == edge else penalty
                 previous = now[3, from_x + 1] if path == 3 else before[path, from_x + 1]
                 current = now[path, x + 1]
                 least = _short(_UNREACHABLE)
@@ -91,10 +91,12 @@ def _choose(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return winner, disparity, consistent
 
 
-def semi_global(left: np.ndarray, strip: np.ndarray) -> SemiGlobal:
+def semi_global(
+    left: np.ndarray, strip: np.ndarray, step_penalty: int = STEP_PENALTY, jump_penalty: int = JUMP_PENALTY
+) -> SemiGlobal:
     """Match normalised float32 images. `consistent` is true where the right view's winner agrees."""
     costs = census_costs(left, strip)
     totals = np.zeros(costs.shape, np.int16)
     for step in (1, -1):
-        _sweep(costs, np.ascontiguousarray(left), totals, step)
+        _sweep(costs, np.ascontiguousarray(left), totals, step, step_penalty, jump_penalty)
     return SemiGlobal(costs, totals, *_choose(totals))

@@ -36,3 +36,11 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def describe_devices() -> list[str]:
+    cards = {f"cuda:{index}": torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())}
+    return [
+        f"{name} ({about}, {'bf16' if has_bfloat16(torch.device(name)) else 'float32'})"
+        for name, about in ({"cpu": torch.backends.cpu.get_cpu_capability()} | cards).items()
+    ]

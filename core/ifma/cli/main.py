@@ -1,0 +1,73 @@
+"""The `ifma` command."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import ifma
+from ifma.cli.arguments import build_parser
+from ifma.cli.printing import TextPrinter, print_json
+
+_FAILED, _BAD_INPUT, _CANCELLED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(build_parser().parse_args(arguments))
+    command, as_json = options.pop("command"), options.pop("json")
+    show: Callable[[dict], None] = print_json if as_json else TextPrinter()
+    show({"event": "progress", "fraction": 0, "message": "Starting"})
+    try:
+        result = getattr(ifma, command)(**options, on_event=show)
+    except ifma.IfmaError as error:
+        show({"event": "error", "message": str(error)})
+        if as_json:
+            print(f"error: {error}", file=sys.stderr)
+        return _BAD_INPUT if isinstance(error, ifma.InputError) else _FAILED
+    except Exception as error:
+        show({"event": "error", "message": f"{command} failed unexpectedly ({error!r}). Try 'ifma doctor'."})
+        traceback.print_exc()
+        return _FAILED
+    if problems := result.get("problems"):
+        show({"event": "error", "message": " ".join(problems)})
+    show({"event": "result", **result})
+    return _FAILED if problems else 0
+
+
+def run() -> NoReturn:
+    """Run as a process of its own."""
+    # Tiles run one to a core; the libraries' own pools would only fight them.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    # Collecting while torch's million objects are made takes a fifth of its import.
+    gc.set_threshold(200_000)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: _cancel())
+    if os.environ.get("IFMA_WATCH_STDIN"):
+        threading.Thread(target=_cancel_when_stdin_closes, daemon=True).start()
+    status = main()
+    sys.stdout.flush()
+    # Every file is closed by now, and unloading torch takes half a second.
+    os._exit(status)
+
+
+def _cancel_when_stdin_closes() -> None:
+    while os.read(sys.stdin.fileno(), 1024):
+        pass
+    _cancel()
+
+
+def _cancel() -> NoReturn:
+    try:
+        if outputs := sys.modules.get("ifma.io.outputs"):
+            outputs.discard_unfinished()
+        if sys.stderr.isatty():
+            os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # The progress bar hides the cursor.
+    finally:
+        os._exit(_CANCELLED)

@@ -1,0 +1,87 @@
+"""The map projection and cells of a DSM."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from ifma.errors import InputError
+from ifma.geometry.box import Box
+from ifma.geometry.viewing import local_metres
+
+_ROUND_SIZES_M = np.outer([0.1, 1, 10], [1, 1.5, 2, 2.5, 3, 4, 5, 7]).ravel().round(2)
+
+
+def utm_zone(longitude: float, latitude: float) -> CRS:
+    return CRS.from_epsg((32601 if latitude >= 0 else 32701) + int((longitude + 180) % 360 // 6))
+
+
+def round_cell_size_m(pixel_m: float) -> float:
+    return float(_ROUND_SIZES_M[np.abs(np.log(_ROUND_SIZES_M / pixel_m)).argmin()])
+
+
+@dataclass(frozen=True)
+class MapGrid:
+    """Cell (0, 0) has its upper left corner on the CRS's origin, so DSMs of one cell size line up.
+
+    Heights are gridded on sub-cells about a pixel wide, `subdivision` to a cell's side.
+    """
+
+    crs: CRS
+    cell_m: float
+    pixel_m: float
+    from_degrees: Transformer
+    # Map length over ground length: far from 1 in Web Mercator, for one.
+    map_scale: float
+
+    @classmethod
+    def choose(cls, ground: np.ndarray, pixel_m: float, cell_m: float | None, crs: str | None) -> MapGrid:
+        """The grid asked for, or the UTM zone of `ground` with cells that suit the pixels."""
+        if cell_m and cell_m < pixel_m / 4:
+            raise InputError(
+                f"--resolution {cell_m:g} m is far finer than the images' {pixel_m:.2f} m pixels. "
+                f"Give at least {pixel_m / 4 + 0.005:.2f}."
+            )
+        try:
+            chosen = CRS.from_user_input(crs) if crs else utm_zone(*ground[:2])
+            if not chosen.is_projected or chosen.is_compound:
+                raise InputError(
+                    f"--crs {chosen.name} is not a plain projected CRS. Give one without a vertical datum, "
+                    f"such as {utm_zone(*ground[:2]).to_string()}."
+                )
+            from_degrees = Transformer.from_crs(4326, chosen, always_xy=True, allow_ballpark=False)
+            x, y = from_degrees.transform([ground[0]] * 2, [ground[1], ground[1] + 1e-5], errcheck=True)
+        except ProjError as error:
+            raise InputError(
+                f"--crs {crs} cannot be used here ({error}). Give the EPSG code of a local CRS."
+            ) from error
+        step_m = local_metres(ground + np.array([0, 1e-5, 0]), ground)[1]
+        scale = np.hypot(np.ptp(x), np.ptp(y)) * chosen.axis_info[0].unit_conversion_factor / step_m
+        return cls(chosen, cell_m or round_cell_size_m(pixel_m * scale), pixel_m, from_degrees, scale)
+
+    @property
+    def subdivision(self) -> int:
+        return max(round(self.cell_m / self.pixel_m - 0.2), 1)
+
+    @property
+    def pixel_sub_cells(self) -> float:
+        """A pixel's size in sub-cells."""
+        return self.pixel_m * self.map_scale * self.subdivision / self.cell_m
+
+    @property
+    def cell_size(self) -> float:
+        """In the CRS's own unit, which may be feet."""
+        return self.cell_m / self.crs.axis_info[0].unit_conversion_factor
+
+    def to_sub_cells(self, ground: np.ndarray) -> np.ndarray:
+        """`N x 3` ground points to (column, row, height), with integers at the sub-cells' centres."""
+        x, y = self.from_degrees.transform(ground[:, 0], ground[:, 1])
+        size = self.cell_size / self.subdivision
+        return np.column_stack([x / size - 0.5, -y / size - 0.5, ground[:, 2]])
+
+    def geotransform(self, cells: Box) -> tuple[float, ...]:
+        """In GDAL's order."""
+        return cells.left * self.cell_size, self.cell_size, 0, -cells.top * self.cell_size, 0, -self.cell_size

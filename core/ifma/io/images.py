@@ -1,0 +1,135 @@
+"""Input rasters, read by window as float32 grey with NaN nodata."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from ifma.errors import InputError
+from ifma.geometry.box import Box, transform, translation
+from ifma.geometry.rpc import Rpc
+from ifma.io.cameras import from_rasterio
+
+# Raw and rectified images are not georeferenced, and should not be.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+_UNTAGGED_NODATA = -999
+_BLACK_BORDER = np.ones((9, 9), np.uint8)
+
+
+class Image:
+    """An open raster that threads may share."""
+
+    def __init__(self, path: str | os.PathLike) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        try:
+            self._dataset = rasterio.open(self.path)
+        except RasterioError as error:
+            raise InputError(
+                f"{path} cannot be opened as a raster ({error}). Give a whole image file."
+            ) from error
+        self._lock = threading.Lock()
+        self.box = Box(0, 0, self._dataset.width, self._dataset.height)
+        self.files = [Path(name) for name in self._dataset.files]
+        self.tags = self._dataset.tags()
+        kinds = zip(self._dataset.indexes, self._dataset.colorinterp, strict=True)
+        self.bands = [band for band, kind in kinds if kind != ColorInterp.alpha]
+        if not self.bands:
+            self._dataset.close()
+            raise InputError(f"{path} holds no image bands. Give the image itself.")
+        self._masked = any(MaskFlags.all_valid not in flags for flags in self._dataset.mask_flag_enums)
+
+    def __enter__(self) -> Image:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._dataset.close()
+
+    @property
+    def georeferencing(self) -> dict:
+        """Keywords that place another raster of this size where this one is."""
+        placed = not self._dataset.transform.is_identity
+        return {"crs": self._dataset.crs, "transform": self._dataset.transform} if placed else {}
+
+    def camera(self) -> Rpc:
+        """Raises InputError unless the image has an RPC that can be inverted over its whole area."""
+        remedy = "Give the unprojected image as delivered, with its RPC in its tags or in a file beside it."
+        try:
+            if self._dataset.rpcs is None:
+                self.read(Box(0, self.box.bottom - 1, 1, self.box.bottom))
+                raise InputError(f"{self.path} has no RPC camera model. {remedy}")
+            camera = from_rasterio(self._dataset.rpcs)
+        except (KeyError, ValueError, IndexError) as error:
+            raise InputError(f"{self.path} has an incomplete RPC ({error}). {remedy}") from error
+        with np.errstate(all="ignore"):
+            usable = np.isfinite(camera.localise(self.box.corners, camera.ground_offset[2])).all()
+        if not usable:
+            raise InputError(
+                f"{self.path} has an RPC that does not place its corners on the ground. {remedy}"
+            )
+        return camera
+
+    def read(self, box: Box) -> np.ndarray:
+        """The mean of the bands over a box inside the image."""
+        window = ((box.top, box.bottom), (box.left, box.right))
+        try:
+            with self._lock:
+                bands = self._dataset.read(self.bands, window=window, out_dtype=np.float32)
+                masks = self._dataset.read_masks(self.bands, window=window) if self._masked else None
+        except RasterioError as error:
+            raise InputError(
+                f"{self.path} is truncated or damaged ({error.__cause__ or error}). Copy or download it again."
+            ) from error
+        values = bands.mean(0)
+        values[np.isinf(values) | (values == _UNTAGGED_NODATA)] = np.nan
+        if masks is not None:
+            values[~masks.any(0)] = np.nan
+        return values
+
+
+@dataclass(frozen=True)
+class Warped:
+    """A photograph seen through an affine map from its pixels to new ones."""
+
+    image: Image
+    matrix: np.ndarray
+
+    @property
+    def box(self) -> Box:
+        return Box.around(transform(self.matrix, self.image.box.corners))
+
+    def moved(self, x: float, y: float) -> Warped:
+        return replace(self, matrix=translation(x, y) @ self.matrix)
+
+    def read(self, box: Box) -> np.ndarray:
+        to_image = np.linalg.inv(self.matrix)
+        source = Box.around(transform(to_image, box.corners)).grown(9) & self.image.box
+        if not source.area:
+            return np.full(box.shape, np.nan, np.float32)
+        pixels = self.image.read(source)
+        if (black := pixels == 0).any():
+            pixels[cv2.morphologyEx(black.view(np.uint8), cv2.MORPH_OPEN, _BLACK_BORDER) > 0] = np.nan
+        shrink = abs(np.linalg.det(to_image)) ** 0.5
+        if shrink > 1.3:
+            pixels = cv2.GaussianBlur(pixels, (0, 0), 0.45 * (shrink**2 - 1) ** 0.5)
+        sampling = (translation(-source.left, -source.top) @ to_image @ translation(box.left, box.top))[:2]
+        placing = (sampling, (box.width, box.height), None)
+        nearest = cv2.warpAffine(
+            pixels, *placing, cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderValue=np.nan
+        )
+        if np.array_equal(sampling, sampling.round()):
+            return nearest
+        smooth = cv2.warpAffine(pixels, *placing, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, borderValue=np.nan)
+        return np.where(np.isnan(smooth), nearest, smooth)

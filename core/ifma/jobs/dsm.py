@@ -1,0 +1,57 @@
+"""`dsm`: two RPC images to a surface model."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ifma.geometry.map_grid import MapGrid
+from ifma.io.images import Image
+from ifma.io.outputs import raster_and_companions, staged
+from ifma.jobs.dsm_files import write_dsm
+from ifma.jobs.run import PathLike, Run, load_in_background
+from ifma.options import COMMANDS
+from ifma.options.commands import DEVICE, MODEL
+from ifma.pipeline.pair import checked_pair
+from ifma.pipeline.progress import Listener
+from ifma.pipeline.surfaces import Gridder
+from ifma.pipeline.survey import survey
+from ifma.pipeline.tiles import plan_tiles, process_tile
+
+
+def dsm(
+    left: PathLike,
+    right: PathLike,
+    *,
+    output: PathLike,
+    resolution: float | None = None,
+    crs: str | None = None,
+    no_fill: bool = False,
+    model: PathLike = MODEL.default,
+    device: str = DEVICE.default,
+    threads: int | None = None,
+    overwrite: bool = False,
+    on_event: Listener | None = None,
+) -> dict:
+    """Write the DSM with its uncertainty, orthoimage, filled cells and report. Raises InputError."""
+    COMMANDS["dsm"].check(resolution=resolution, threads=threads)
+    run = Run("dsm", on_event, threads)
+    outputs = raster_and_companions(output, "uncertainty", "ortho", "filled")
+    with Image(left) as first, Image(right) as second:
+        pair = checked_pair(first, second)
+        with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
+            matcher = load_in_background(model, device)
+            run.report(0.03, "Finding tie points")
+            scene = survey(pair)
+            grid = MapGrid.choose(scene.pair.centre(), scene.pair.pixel_m(), resolution, crs)
+            gridder = Gridder(scene.pair.cameras, grid, not no_fill)
+            pieces = run.map(
+                lambda tile: process_tile(scene, tile, matcher, gridder),
+                plan_tiles(scene),
+                (0.1, 0.92),
+                "Matching",
+            )
+            figures, summary = write_dsm(list(pieces), gridder, paths, pair.names, run)
+            figures |= scene.figures | {"model": matcher().name, "device": matcher().device}
+            figures["images"] = [str(image.path.absolute()) for image in pair.images]
+            summary.append(f"Matched with '{matcher().name}' on {matcher().device}.")
+            return run.result(outputs, figures, summary, paths["report"])

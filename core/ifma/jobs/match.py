@@ -1,0 +1,100 @@
+"""`match`: a rectified pair to disparity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ifma.errors import InputError
+from ifma.io.images import Image
+from ifma.io.outputs import raster_and_companions, staged
+from ifma.io.rasters import write_raster
+from ifma.io.rectified_folder import POLARITY_TAG
+from ifma.jobs.run import PathLike, Run, load_in_background
+from ifma.options import COMMANDS
+from ifma.options.commands import DEVICE, MODEL, POLARITY
+from ifma.pipeline.disparity import match_rectified
+from ifma.pipeline.epipolar import WIDEST_RANGE_PX
+from ifma.pipeline.pair import MOST_PIXELS, check_two_images
+from ifma.pipeline.progress import Listener
+
+
+def match(
+    left: PathLike,
+    right: PathLike,
+    *,
+    output: PathLike,
+    range: Sequence[float] | None = None,
+    polarity: str = POLARITY.default,
+    model: PathLike = MODEL.default,
+    device: str = DEVICE.default,
+    threads: int | None = None,
+    overwrite: bool = False,
+    on_event: Listener | None = None,
+) -> dict:
+    """Write left column minus right column for each left pixel, with its uncertainty. Raises InputError."""
+    COMMANDS["match"].check(range=range, threads=threads)
+    if polarity not in POLARITY.suggestions:
+        raise InputError(f"--polarity {polarity} is unknown. Give one of {', '.join(POLARITY.suggestions)}.")
+    range_px = (math.floor(range[0]), math.ceil(range[1])) if range else None
+    if range_px and range_px[1] - range_px[0] > WIDEST_RANGE_PX:
+        raise InputError(
+            f"--range spans over {WIDEST_RANGE_PX} px. Narrow it, or leave it out to have it found."
+        )
+    run = Run("match", on_event, threads)
+    outputs = raster_and_companions(output, "uncertainty")
+    with Image(left) as first, Image(right) as second:
+        _check_rectified(first, second)
+        with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
+            matcher = load_in_background(model, device)
+            if polarity == "auto" and first.tags.get(POLARITY_TAG) in POLARITY.suggestions:
+                polarity = first.tags[POLARITY_TAG]
+            found = match_rectified(first, second, range_px, polarity, matcher, run)
+            disparity, uncertainty = found.match.disparity, found.match.uncertainty
+            layers = {
+                "output": (disparity, "Disparity: left column minus right column"),
+                "uncertainty": (uncertainty, "Expected absolute disparity error"),
+            }
+            placement = first.georeferencing
+            list(
+                run.map(
+                    lambda name: write_raster(paths[name], *layers[name], "px", **placement),
+                    list(layers),
+                    (0.93, 1),
+                    "Writing",
+                )
+            )
+            known = np.isfinite(disparity)
+            figures = {
+                "model": matcher().name,
+                "device": matcher().device,
+                "range_px": list(found.range_px),
+                "disparity_range_px": np.percentile(disparity[known], (2, 98))
+                .astype(float)
+                .round(2)
+                .tolist(),
+                "polarity": found.polarity,
+                "row_offset_px": round(found.row_offset_px, 2),
+                "completeness": round(100 * float(known.mean()), 2),
+                "median_uncertainty": round(float(np.median(uncertainty[known])), 3),
+            }
+            summary = [
+                "Searched {} to {} px, with {} polarity.".format(*found.range_px, found.polarity),
+                f"The right image's rows were off by {found.row_offset_px:.2f} px.",
+                f"Matched with '{matcher().name}' on {matcher().device}.",
+            ]
+            return run.result(outputs, figures, summary, paths["report"])
+
+
+def _check_rectified(left: Image, right: Image) -> None:
+    check_two_images(left, right)
+    if left.box.height != right.box.height:
+        raise InputError(
+            f"{left.path} has {left.box.height} rows and {right.path} has {right.box.height}, so they are not "
+            "a rectified pair. Run 'rectify' on them first."
+        )
+    if left.box.area > MOST_PIXELS:
+        raise InputError(f"{left.path} has over {MOST_PIXELS // 10**6} million pixels. Crop both images.")

@@ -1,0 +1,77 @@
+"""`rectify`: two RPC images to a pair whose rows correspond."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ifma.errors import InputError
+from ifma.geometry.box import Box
+from ifma.io.images import Image
+from ifma.io.outputs import staged
+from ifma.io.rasters import write_raster
+from ifma.io.rectified_folder import POLARITY_TAG, folder_files, write_geometry
+from ifma.jobs.run import PathLike, Run
+from ifma.options import COMMANDS
+from ifma.pipeline.epipolar import TILE_PX
+from ifma.pipeline.pair import checked_pair
+from ifma.pipeline.progress import Listener
+from ifma.pipeline.survey import survey
+from ifma.pipeline.tiles import surface_range_px
+
+_LARGEST_ROW_ERROR_PX = 0.3
+
+
+def rectify(
+    left: PathLike,
+    right: PathLike,
+    *,
+    output: PathLike,
+    threads: int | None = None,
+    overwrite: bool = False,
+    on_event: Listener | None = None,
+) -> dict:
+    """Write left.tif, right.tif and geometry.json into the folder `output`. Raises InputError."""
+    COMMANDS["rectify"].check(threads=threads)
+    run, folder = Run("rectify", on_event, threads), Path(output).absolute()
+    outputs = folder_files(folder)
+    with Image(left) as first, Image(right) as second:
+        pair = checked_pair(first, second)
+        with staged(outputs, first.files + second.files, overwrite) as paths:
+            run.report(0.03, "Finding tie points")
+            scene = survey(pair)
+            rectification, box = scene.pair.frame()
+            if rectification.row_error_px > _LARGEST_ROW_ERROR_PX:
+                raise InputError(
+                    f"{pair.names} are too large for one rectification: rows would be off by "
+                    f"{rectification.row_error_px:.2f} px. Crop the left image, or use 'dsm', which works in tiles."
+                )
+            rectification, box = rectification.moved(-box.left, -box.top), Box(0, 0, box.width, box.height)
+            views = scene.pair.seen_through(rectification)
+            around = surface_range_px(rectification, scene.pair.heights_m)
+            spans = run.map(
+                lambda tile: views.sketch(tile, around).range_in(tile),
+                box.tiles(TILE_PX),
+                (0.2, 0.6),
+                "Finding the range",
+            )
+            limits = [limit for span in spans if span for limit in span] or around
+            range_px = [int(np.min(limits)), int(np.max(limits))]
+            # Both images get the columns that this range needs, so that no match is cut off.
+            box = Box(min(-range_px[1], 0), 0, box.right - min(range_px[0], 0), box.bottom)
+            rectification = rectification.moved(-box.left, 0)
+
+            def write(side: str) -> None:
+                pixels = getattr(views, side).read(box)
+                tags = {POLARITY_TAG: "positive" if side == "left" else "negative"}
+                write_raster(paths[side], pixels, f"Rectified {side} image", tags=tags)
+
+            list(run.map(write, ["left", "right"], (0.6, 1), "Writing"))
+            figures = scene.figures | {"range_px": range_px, "size_px": [box.width, box.height]}
+            write_geometry(paths["geometry"], scene.pair.cameras, rectification, figures)
+            summary = [
+                f"{box.width} x {box.height} px, with disparities from {range_px[0]} to {range_px[1]} px.",
+                f"Tie points miss their row by {scene.row_error_px:.2f} px (median).",
+            ]
+            return run.result({"output": folder, **outputs}, figures, summary)

@@ -1,0 +1,71 @@
+"""`triangulate`: any matcher's disparity to a surface model."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ifma.errors import InputError
+from ifma.geometry.box import Box, transform
+from ifma.geometry.map_grid import MapGrid
+from ifma.geometry.viewing import angle_deg, line_of_sight, pixel_size_m
+from ifma.io.images import Image, Warped
+from ifma.io.outputs import raster_and_companions, staged
+from ifma.io.rectified_folder import folder_files, read_geometry
+from ifma.jobs.dsm_files import write_dsm
+from ifma.jobs.run import PathLike, Run
+from ifma.matching.matcher import Match
+from ifma.options import COMMANDS
+from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, EpipolarPair
+from ifma.pipeline.progress import Listener
+from ifma.pipeline.surfaces import Gridder, Piece
+
+
+def triangulate(
+    disparity: PathLike,
+    folder: PathLike,
+    *,
+    output: PathLike,
+    resolution: float | None = None,
+    crs: str | None = None,
+    no_fill: bool = False,
+    threads: int | None = None,
+    overwrite: bool = False,
+    on_event: Listener | None = None,
+) -> dict:
+    """Write the DSM of a disparity map for the pair in `rectify`'s folder. Raises InputError."""
+    COMMANDS["triangulate"].check(resolution=resolution, threads=threads)
+    run, files = Run("triangulate", on_event, threads), folder_files(Path(folder))
+    outputs = raster_and_companions(output, "ortho", "filled")
+    cameras, rectification = read_geometry(files["geometry"])
+    with Image(disparity) as given, Image(files["left"]) as left, Image(files["right"]) as right:
+        if given.box != left.box or len(given.bands) != 1:
+            raise InputError(
+                f"{given.path} has {len(given.bands)} band(s) of {given.box.width} x {given.box.height} px. Give one "
+                f"band of disparity on the grid of {left.path}, {left.box.width} x {left.box.height} px."
+            )
+        pair = EpipolarPair(Warped(left, np.eye(3)), Warped(right, np.eye(3)))
+        middle = transform(np.linalg.inv(rectification.left), left.box.centre)
+        centre = cameras[0].localise(middle, rectification.height_m)
+        gridder = Gridder(
+            cameras, MapGrid.choose(centre, pixel_size_m(cameras[0], centre), resolution, crs), not no_fill
+        )
+
+        def grid_tile(tile: Box) -> Piece:
+            box = tile.grown(MARGIN_PX) & left.box
+            values = given.read(box)
+            # Such a match lies outside the right image, however the matcher meant it.
+            values[np.abs(values) > right.box.width] = np.nan
+            match = Match(values, np.zeros_like(values), np.isfinite(values))
+            return gridder.piece(pair, rectification, box, match, tile.grown(1) & left.box)
+
+        with staged(outputs, [*given.files, *files.values()], overwrite) as paths:
+            pieces = list(run.map(grid_tile, left.box.tiles(TILE_PX), (0.05, 0.92), "Triangulating"))
+            figures, summary = write_dsm(
+                pieces, gridder, paths, f"{given.path} and the pair in {folder}", run
+            )
+            figures["convergence_deg"] = round(
+                angle_deg(*(line_of_sight(camera, centre) for camera in cameras)), 2
+            )
+            return run.result(outputs, figures, summary, paths["report"])

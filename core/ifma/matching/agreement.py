@@ -1,0 +1,41 @@
+"""Whether the two views bear a disparity map out."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ifma.compiled import compiled
+
+
+def warp_strip(strip: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The strip as the left image should see it (see census.py); NaN where the candidate is."""
+    height, width = candidates.shape
+    rows, columns = np.mgrid[:height, strip.shape[1] - width : strip.shape[1]].astype(np.float32)
+    # OpenCV reads NaN coordinates as arbitrary ones.
+    columns = np.where(np.isnan(candidates), np.float32(-9), columns - candidates)
+    smooth = cv2.remap(strip, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.where((columns < -0.5) | (columns > strip.shape[1] - 0.5), np.float32(np.nan), smooth)
+
+
+def local_correlation(first: np.ndarray, second: np.ndarray, window: int) -> np.ndarray:
+    """Correlation of two local-contrast images; flat areas and NaN in `second` count as none."""
+    second = np.nan_to_num(second)
+    cross, power, other_power = (
+        cv2.blur(a * b, (window, window)) for a, b in ((first, second), (first, first), (second, second))
+    )
+    return cross / np.sqrt(np.maximum(power, 0.02) * np.maximum(other_power, 0.02))
+
+
+@compiled
+def hidden_from_right(disparity: np.ndarray) -> np.ndarray:
+    """Pixels whose place in the right view is taken by a higher surface."""
+    height, width = disparity.shape
+    hidden = np.zeros((height, width), np.bool_)
+    for y in range(height):
+        leftmost = np.inf
+        for x in range(width - 1, -1, -1):
+            if not np.isnan(disparity[y, x]):
+                hidden[y, x] = x - disparity[y, x] > leftmost + 1
+                leftmost = min(leftmost, x - disparity[y, x])
+    return hidden

@@ -1,0 +1,47 @@
+"""How a job tells its caller what it is doing, and spreads tiles over cores."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import cv2
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Listener = Callable[[dict], None]
+
+
+class Progress:
+    def __init__(self, listener: Listener | None, threads: int | None = None) -> None:
+        self._listener = listener
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.threads = threads or cores or 1
+        self.warnings: list[str] = []
+
+    def report(self, fraction: float, message: str) -> None:
+        if self._listener:
+            self._listener({"event": "progress", "fraction": round(fraction, 4), "message": message})
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        if self._listener:
+            self._listener({"event": "warning", "message": message})
+
+    def map(
+        self, work: Callable[[Item], Outcome], items: Sequence[Item], span: tuple[float, float], message: str
+    ) -> Iterator[Outcome]:
+        """Outcomes in order, one item to a thread, while progress moves across `span`."""
+        self.report(span[0], message)
+        opencv_threads = cv2.getNumThreads()
+        cv2.setNumThreads(1)
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            for done, outcome in enumerate(pool.map(work, items), 1):
+                self.report(span[0] + (span[1] - span[0]) * done / len(items), message)
+                yield outcome
+        finally:
+            pool.shutdown(cancel_futures=True)
+            cv2.setNumThreads(opencv_threads)

@@ -1,0 +1,83 @@
+"""A scene's tiles: each finds its own terrain, rectification and range, and is matched and gridded alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifma.geometry.box import Box, transform
+from ifma.geometry.rectification import Rectification
+from ifma.geometry.viewing import shared_area
+from ifma.matching.matcher import Matcher
+from ifma.matching.ties import ENOUGH_TIES
+from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, EpipolarPair
+from ifma.pipeline.surfaces import Gridder, Piece
+from ifma.pipeline.survey import Survey
+
+# How far above and below its tie points a tile looks for towers and pits.
+_TALLEST_M, _DEEPEST_M = 350, 50
+_POINTING_DRIFT_PX = 8
+_ATTEMPTS = 64
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`outline` is the convex polygon of left image pixels that this tile answers for."""
+
+    outline: np.ndarray
+
+    def box_in(self, rectification: Rectification) -> Box:
+        # One more pixel joins this tile's triangles to its neighbours'.
+        return Box.around(transform(rectification.left, self.outline)).grown(1)
+
+
+def plan_tiles(survey: Survey) -> list[Tile]:
+    """Squares along the epipolar lines, so that rectifying them wastes no area. The largest come first."""
+    frame, whole = survey.pair.frame()
+    overlap = transform(frame.left, survey.pair.overlap())
+    outlines = [shared_area(box.corners, overlap) for box in whole.tiles(TILE_PX)]
+    outlines = sorted(
+        (outline for outline in outlines if len(outline)), key=lambda outline: -Box.around(outline).area
+    )
+    return [Tile(transform(np.linalg.inv(frame.left), outline)) for outline in outlines]
+
+
+def rectify_tile(survey: Survey, tile: Tile) -> tuple[EpipolarPair, Rectification, tuple[float, float]]:
+    """The tile's aligned views, their rectification, and the range in which its surface may lie."""
+    pixels = Box.around(tile.outline).grown(MARGIN_PX).lattice(5)
+    rough = survey.pair.rectify(pixels, survey.search_m)
+    range_px = rough.disparity_at(survey.search_m[0]), rough.disparity_at(survey.search_m[1])
+    ties = survey.pair.seen_through(rough).ties(tile.box_in(rough), range_px, _POINTING_DRIFT_PX, _ATTEMPTS)
+    if len(ties) < ENOUGH_TIES:
+        (low_m, high_m), row_offset_px = survey.pair.heights_m, 0.0
+        exact = survey.pair.rectify(pixels, (low_m, high_m))
+    else:
+        low_m, high_m = rough.height_at(ties.disparity.min()), rough.height_at(ties.disparity.max())
+        exact = survey.pair.rectify(pixels, (low_m, high_m))
+        matches = ties.points + np.column_stack([-ties.disparity, ties.row_offset])
+        left_rows = transform(exact.left @ np.linalg.inv(rough.left), ties.points)[:, 1]
+        right_rows = transform(exact.right @ np.linalg.inv(rough.right), matches)[:, 1]
+        row_offset_px = float(np.median(right_rows - left_rows))
+    return (
+        survey.pair.seen_through(exact).aligned(row_offset_px),
+        exact,
+        surface_range_px(exact, (low_m, high_m)),
+    )
+
+
+def surface_range_px(rectification: Rectification, terrain_m: tuple[float, float]) -> tuple[float, float]:
+    """The disparities in which to look for a surface whose tie points span `terrain_m`."""
+    low_m, high_m = terrain_m
+    deepest_m = _DEEPEST_M + (high_m - low_m) / 2
+    return rectification.disparity_at(low_m - deepest_m), rectification.disparity_at(high_m + _TALLEST_M)
+
+
+def process_tile(survey: Survey, tile: Tile, matcher: Callable[[], Matcher], gridder: Gridder) -> Piece:
+    """`matcher` is asked for as late as can be, since it may still be loading."""
+    pair, rectification, range_px = rectify_tile(survey, tile)
+    keep = tile.box_in(rectification)
+    box = keep.grown(MARGIN_PX)
+    match = pair.match(box, pair.sketch(box, range_px), matcher())
+    return gridder.piece(pair, rectification, box, match, keep)
