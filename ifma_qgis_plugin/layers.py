@@ -43,6 +43,13 @@ def load_on_completion(layers: Sequence[Layer], context: QgsProcessingContext) -
         details.setPostProcessor(styler)
 
 
+def do_not_load(path: str, context: QgsProcessingContext) -> None:
+    """Even after a failed run, the dialog would load an older file at `path` as the result."""
+    booked = context.layersToLoadOnCompletion()
+    booked.pop(path, None)
+    context.setLayersToLoadOnCompletion(booked)
+
+
 class _Styler(QgsProcessingLayerPostProcessorInterface):
     def __init__(self, description: Layer) -> None:
         super().__init__()

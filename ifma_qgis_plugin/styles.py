@@ -25,8 +25,9 @@ UNCERTAINTY_COLOURS = ("#fff7e0", "#fdc873", "#f0704a", "#b0306e", "#3b1466")
 DISPARITY_COLOURS = ("#35266b", "#32689b", "#27a08f", "#8fd05a", "#fdea45")
 SUN_AZIMUTH_DEG = 315
 SUN_ALTITUDE_DEG = 50
-HILLSHADE_GAMMA = 1.7  # Lifts flat ground to near white, so that it keeps the ramp's colour.
-HILLSHADE_OPACITY = 0.8
+HILLSHADE_GAMMA = 1.9  # Lifts flat ground to near white, so that it keeps the ramp's colour.
+HILLSHADE_OPACITY = 0.75
+IMAGE_GAMMA = 1.5  # Sensors record light linearly, which looks dark on a screen.
 SAMPLED_PIXELS = 250_000
 
 
@@ -53,6 +54,7 @@ def draw_image(layer: QgsRasterLayer) -> None:
     renderer = QgsSingleBandGrayRenderer(layer.dataProvider(), 1)
     renderer.setContrastEnhancement(stretch)
     layer.setRenderer(renderer)
+    layer.brightnessFilter().setGamma(IMAGE_GAMMA)
     _smooth(layer)
 
 

@@ -1,4 +1,4 @@
-"""Turns the values of Processing parameters into the engine's command line."""
+"""Turns the values of input parameters into the engine's command line."""
 
 from __future__ import annotations
 
@@ -38,8 +38,6 @@ def arguments_for(
     readers = {
         Kind.RASTER: lambda: _raster_file(algorithm, *lookup),
         Kind.FOLDER: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
-        Kind.RASTER_OUTPUT: lambda: algorithm.parameterAsOutputLayer(*lookup),
-        Kind.FOLDER_OUTPUT: lambda: algorithm.parameterAsFileOutput(*lookup),
         Kind.NUMBER: lambda: algorithm.parameterAsDouble(*lookup),
         Kind.INTEGER: lambda: algorithm.parameterAsInt(*lookup),
         Kind.TEXT: lambda: algorithm.parameterAsString(*lookup),

@@ -20,7 +20,7 @@ from ifma.options import Command, Kind
 from .. import ICON
 from ..engine.interpreter import find_interpreter
 from ..engine.runner import Result, run_engine
-from ..layers import Layer, load_on_completion
+from ..layers import Layer, do_not_load, load_on_completion
 from .arguments import arguments_for
 from .outputs import Output
 from .parameters import parameter_for, parameter_name
@@ -110,10 +110,12 @@ class EngineAlgorithm(IfmaAlgorithm):
         self.refusal = ""
         try:
             self.python = find_interpreter()
-            self.arguments = {
-                parameter_name(option): arguments_for(option, self, parameters, context)
+            self.arguments = [
+                argument
                 for option in self.command.options
-            }
+                if parameter_name(option) != OUTPUT
+                for argument in arguments_for(option, self, parameters, context)
+            ]
         except QgsProcessingException as error:
             self.refusal = str(error)  # Raised from here, it would not reach a script's caller.
         return True
@@ -123,19 +125,26 @@ class EngineAlgorithm(IfmaAlgorithm):
     ) -> dict[str, Any]:
         if self.refusal:
             raise QgsProcessingException(self.refusal)
-        arguments = [argument for given in self.arguments.values() for argument in given]
-        return self.results(run_engine(self.python, self.command, arguments, feedback), parameters, context)
+        return self.run_command(parameters, context, feedback)
 
-    def results(
-        self, result: Result, parameters: dict[str, Any], context: QgsProcessingContext
+    def run_command(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        # QGIS knows the output by its own spelling of the path, which the engine may have normalised.
-        destination = self.arguments[OUTPUT][0].partition("=")[2]
-        result["outputs"]["output"] = destination
+        # Not in prepareAlgorithm: this also books the layer for loading, and QGIS keeps only this context's.
         if self.parameterDefinition(LOAD_LAYERS) is None:
+            destination = self.parameterAsOutputLayer(parameters, OUTPUT, context)
             wanted = context.willLoadLayerOnCompletion(destination)
         else:
+            destination = self.parameterAsFileOutput(parameters, OUTPUT, context)
             wanted = self.parameterAsBoolean(parameters, LOAD_LAYERS, context)
+        arguments = [*self.arguments, f"--output={destination}"]
+        try:
+            result = run_engine(self.python, self.command, arguments, feedback)
+        except QgsProcessingException:
+            do_not_load(destination, context)
+            raise
+        # QGIS knows the output by its own spelling of the path, which the engine may have normalised.
+        result["outputs"]["output"] = destination
         if wanted and context.project() is not None:
             load_on_completion(self.layers(result), context)
         return {OUTPUT: destination, **{output.name: output.value(result) for output in self.outputs}}

@@ -9,13 +9,14 @@ from typing import Any
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeedback,
     QgsProcessingOutputString,
     QgsProcessingParameterFileDestination,
 )
 
 from ifma.options import COMMANDS
 
-from ..engine.runner import Result
+from ..engine.runner import run_engine
 from .base import OUTPUT, TOOLS_GROUP, EngineAlgorithm
 
 
@@ -32,9 +33,10 @@ class DoctorAlgorithm(EngineAlgorithm):
         self.addOutput(QgsProcessingOutputString("DEVICES", "Devices"))
         self.addOutput(QgsProcessingOutputString("MODELS", "Matchers"))
 
-    def results(
-        self, result: Result, parameters: dict[str, Any], context: QgsProcessingContext
+    def run_command(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
+        result = run_engine(self.python, self.command, [], feedback)
         findings = {
             "PYTHON": str(self.python),
             "DEVICES": ", ".join(result["devices"]),

@@ -49,10 +49,10 @@ def find_interpreter() -> Path:
     for venv in (user_venv(), PLUGIN_FOLDER / ".dev" / "engine"):
         if venv_interpreter(venv).exists():
             return venv_interpreter(venv)
-    raise QgsProcessingException(f"IFMA Stereo's engine is not set up. {how_to_get_an_engine()}")
+    raise QgsProcessingException(f"IFMA Stereo's engine is not set up. {_how_to_get_an_engine()}")
 
 
-def how_to_get_an_engine() -> str:
+def _how_to_get_an_engine() -> str:
     commands = install_commands("python" if os.name == "nt" else "python3", user_venv())
     return "\n".join(
         [

@@ -12,10 +12,10 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 from ifma.options import Command
 
 from .. import CORE_FOLDER
-from .interpreter import how_to_get_an_engine
 from .process import clean_environment, run_process
 
 Result = dict[str, Any]
+BAD_INPUT = 2
 
 
 def run_engine(
@@ -27,19 +27,19 @@ def run_engine(
     feedback.setProgressText("Starting the engine")
     command_line = [str(python), "-m", "ifma", command.name, *arguments, "--json"]
     ending = run_process(command_line, environment, feedback, events.read)
+    if ending.exit_code == BAD_INPUT and events.errors:
+        raise QgsProcessingException("\n".join(events.errors))
     if ending.stderr_tail:
         feedback.pushConsoleInfo(ending.stderr_tail)
-    if events.errors:
-        raise QgsProcessingException("\n".join(events.errors))
     if ending.exit_code < 0:
         raise QgsProcessingException(
             f"The engine was ended by signal {-ending.exit_code}. The machine may have run out of memory."
         )
     if ending.exit_code != 0 or events.result is None:
-        last_words = ending.stderr_tail.rpartition("\n")[2]
+        cause = "\n".join(events.errors) or ending.stderr_tail.rpartition("\n")[2] or "It gave no result."
         raise QgsProcessingException(
-            f"{python} gave no result (exit code {ending.exit_code}). {last_words}\n"
-            f"Its environment may lack the engine's dependencies. {how_to_get_an_engine()}"
+            f"The engine failed with exit code {ending.exit_code}: {cause}\n"
+            f"It ran in {python}. If that lacks a dependency, run “Set up the engine” (ifma:setup)."
         )
     feedback.setProgress(100)
     return events.result

@@ -65,15 +65,19 @@ def ensure_pytest_qgis(qgis: Qgis, engine_python: Path) -> Path:
 
 def _installed() -> Qgis | None:
     desktop = shutil.which("qgis")
-    if desktop is None or shutil.which("qgis_process") is None:
+    command_line = shutil.which("qgis_process")
+    if desktop is None or command_line is None:
         return None
     python = Path(desktop).with_name("python3")
     qgis = Qgis(python, dict(os.environ))
-    if python.exists() and qgis.is_at_least(32200):
+    # Debian 12 ships a qgis_process that refuses every command.
+    headless = qgis.variables_with(QT_QPA_PLATFORM="offscreen")
+    answers = subprocess.run([command_line, "--version"], env=headless, capture_output=True).returncode == 0
+    if answers and python.exists() and qgis.is_at_least(32200):
         # The package `processing` lies with QGIS's own plugins, which only its programs put on the path.
         plugins = python.parents[1] / "share/qgis/python/plugins"
         return Qgis(python, qgis.variables_with(plugins))
-    announce(f"{desktop} is older than 3.22, or has no Python with PyQGIS beside it")
+    announce(f"{desktop} is older than 3.22, or lacks a working qgis_process or PyQGIS")
     return None
 
 

@@ -14,6 +14,9 @@ processing=true
 [qgis]
 checkVersion=false
 
+[fonts]
+downloadMissingFonts=false
+
 [plugin-manager]
 automatically-check-for-updates=false
 

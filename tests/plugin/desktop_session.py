@@ -1,0 +1,159 @@
+"""Runs inside the QGIS desktop (qgis --code): uses the plugin as a person would, and records what happens."""
+
+import json
+import os
+import time
+import traceback
+from pathlib import Path
+
+import processing
+from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+from qgis.core import QgsApplication, QgsProcessingOutputLayerDefinition, QgsProject
+from qgis.PyQt.QtCore import QEventLoop, QTimer
+from qgis.PyQt.QtWidgets import QDockWidget, QLabel, QProgressBar, QTextEdit, QTreeView
+from qgis.utils import iface, unloadPlugin
+
+TASK = json.loads(os.environ["IFMA_DESKTOP_TASK"])
+FOLDER = Path(TASK["folder"])
+SCREENSHOTS = Path(TASK["screenshots"])
+record = {}
+
+
+def pause(seconds):
+    loop = QEventLoop()
+    QTimer.singleShot(int(seconds * 1000), loop.quit)
+    loop.exec()
+
+
+def wait_until(condition):
+    """Return the seconds that it took. The test's own timeout ends a wait that never does."""
+    start = time.monotonic()
+    while not condition():
+        pause(0.02)
+    return time.monotonic() - start
+
+
+def legend():
+    nodes = QgsProject.instance().layerTreeRoot().findLayers()
+    return [[node.name(), node.layer().renderer().type(), node.isVisible()] for node in nodes]
+
+
+def open_dialog(**settings):
+    dialog = processing.createAlgorithmDialog("ifma:dsm", settings)
+    dialog.resize(980, 640)
+    dialog.show()
+    pause(0.3)
+    return dialog
+
+
+def press_run(dialog):
+    """Return the seconds until the progress bar shows a percentage."""
+    bar = dialog.findChild(QProgressBar, "progressBar")
+    dialog.runButton().click()
+    return wait_until(lambda: bar.value() > 0 or dialog.runButton().isEnabled())
+
+
+def show_toolbox():
+    toolbox = iface.mainWindow().findChild(QDockWidget, "ProcessingToolbox")
+    toolbox.show()
+    toolbox.searchBox.setText("ifma")
+    toolbox.findChild(QTreeView).expandAll()
+    for name in ("Browser", "Browser2"):
+        iface.mainWindow().findChild(QDockWidget, name).hide()
+
+
+def make_a_dsm():
+    processing.runAndLoadResults("ifma:render", {"OUTPUT": str(FOLDER / "town")})
+    left, right = (QgsProject.instance().mapLayersByName(name)[0] for name in ("view_1", "view_2"))
+    dialog = open_dialog(LEFT=left, RIGHT=right)
+    labels = {label.text(): label for label in dialog.findChildren(QLabel)}
+    record["advanced_folded"] = not labels["Matcher"].isVisible() and labels["Left image"].isVisible()
+    dialog.grab().save(str(SCREENSHOTS / "dialog.png"))
+    record["first_progress_s"] = press_run(dialog)
+    wait_until(dialog.runButton().isEnabled)
+    record["log"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    record["legend"] = legend()
+    dialog.grab().save(str(SCREENSHOTS / "log.png"))
+    dialog.close()
+
+    canvas = iface.mapCanvas()
+    iface.messageBar().clearWidgets()
+    for view in (left, right):
+        node = QgsProject.instance().layerTreeRoot().findLayer(view)
+        node.setItemVisibilityChecked(False)
+        node.setExpanded(False)
+    iface.setActiveLayer(QgsProject.instance().mapLayersByName("DSM")[0])
+    QgsProject.instance().setCrs(iface.activeLayer().crs())
+    iface.zoomToActiveLayer()
+    pause(0.5)
+    wait_until(lambda: not canvas.isDrawing())
+    iface.mainWindow().grab().save(str(SCREENSHOTS / "desktop.png"))
+    canvas.grab().save(str(FOLDER / "map.png"))
+
+
+def cancel_a_run():
+    (FOLDER / "cancelled").mkdir()
+    output = str(FOLDER / "cancelled" / "dsm.tif")
+    dialog = open_dialog(
+        **TASK["pair"], OUTPUT=QgsProcessingOutputLayerDefinition(output, QgsProject.instance())
+    )
+    press_run(dialog)
+    dialog.cancelButton().click()
+    record["cancel_s"] = wait_until(dialog.runButton().isEnabled)
+    record["legend_after_cancel"] = legend()
+    dialog.close()
+
+
+def write_over_an_old_result():
+    output = QgsProcessingOutputLayerDefinition(str(FOLDER / "town" / "truth_dsm.tif"), QgsProject.instance())
+    QgsProject.instance().removeAllMapLayers()
+    dialog = open_dialog(**TASK["pair"], OUTPUT=output)
+    press_run(dialog)
+    wait_until(dialog.runButton().isEnabled)
+    record["refusal_log"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    record["legend_after_refusal"] = legend()
+    dialog.close()
+
+
+def run_a_batch():
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("ifma:dsm")
+    dialog = BatchAlgorithmDialog(algorithm, iface.mainWindow())
+    dialog.show()
+    panel = dialog.mainWidget()
+    panel.checkLoadLayersOnCompletion.setChecked(True)
+    while panel.batchRowCount() < 2:
+        panel.addRow()
+    for row in range(2):
+        values = {**TASK["pair"], "MODEL": "sgm", "RESOLUTION": row + 1}
+        for wrapper in panel.wrappers[row]:
+            if wrapper and wrapper.parameterDefinition().name() in values:
+                wrapper.setParameterValue(
+                    values[wrapper.parameterDefinition().name()], dialog.processingContext()
+                )
+        output = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"])
+        output.setValue(str(FOLDER / f"row_{row + 1}.tif"))
+    dialog.runButton().click()
+    wait_until(dialog.runButton().isEnabled)
+    layers = QgsProject.instance().mapLayers().values()
+    record["batch_layers"] = [[Path(layer.source()).name, layer.renderer().type()] for layer in layers]
+    dialog.close()
+
+
+def session():
+    try:
+        iface.mainWindow().setGeometry(0, 0, 1600, 1000)
+        show_toolbox()
+        make_a_dsm()
+        cancel_a_run()
+        write_over_an_old_result()
+        run_a_batch()
+        unloadPlugin("ifma_stereo")
+        record["unloaded"] = QgsApplication.processingRegistry().providerById("ifma") is None
+    except Exception:
+        record["error"] = traceback.format_exc()
+    (FOLDER / "record.json").write_text(json.dumps(record), encoding="utf-8")
+    QgsProject.instance().clear()
+    iface.actionExit().trigger()
+
+
+QTimer.singleShot(0, session)

@@ -1,0 +1,78 @@
+"""One session of the real QGIS desktop, with the built zip. Its screenshots stay in runs/screenshots/."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from osgeo import gdal
+
+from devtools import ROOT
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("desktop")
+
+
+@pytest.fixture(scope="module")
+def record(installed, pair, folder):
+    screenshots = ROOT / "runs" / "screenshots"
+    screenshots.mkdir(parents=True, exist_ok=True)
+    task = {"pair": pair, "folder": str(folder), "screenshots": str(screenshots)}
+    variables = {**installed, "IFMA_DESKTOP_TASK": json.dumps(task)}
+    script = Path(__file__).with_name("desktop_session.py")
+    command = [shutil.which("qgis"), "--nologo", "--noversioncheck", "--code", str(script)]
+    # Where there is no Xvfb, the desktop draws on Qt's offscreen platform, as the other tests do.
+    if shutil.which("xvfb-run"):
+        variables["QT_QPA_PLATFORM"] = "xcb"
+        command = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24", "timeout", "280", *command]
+    ending = subprocess.run(command, env=variables, capture_output=True, timeout=300)
+    assert (folder / "record.json").exists(), os.fsdecode(ending.stderr)
+    record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
+    assert "error" not in record, record["error"] + record.get("log", "")
+    return record
+
+
+def test_the_dialog_folds_advanced_options_and_shows_progress(record):
+    assert record["advanced_folded"]
+    assert record["first_progress_s"] < 2
+
+
+def test_the_run_ends_with_styled_layers(record):
+    assert sorted(record["legend"][:4]) == [
+        ["DSM", "singlebandpseudocolor", True],
+        ["DSM hillshade", "hillshade", True],
+        ["DSM uncertainty", "singlebandpseudocolor", False],
+        ["Orthoimage", "singlebandgray", False],
+    ], record["log"]
+
+
+def test_the_map_is_drawn_in_colour(record, folder):
+    colours = gdal.Open(str(folder / "map.png")).ReadAsArray()[:3]
+    assert np.mean(np.ptp(colours, axis=0) > 20) > 0.25
+
+
+def test_the_cancel_button(record, folder):
+    assert record["cancel_s"] < 2
+    assert record["legend_after_cancel"] == record["legend"]
+    assert list((folder / "cancelled").iterdir()) == []
+
+
+def test_a_refused_run_does_not_load_the_old_file(record):
+    assert "Replace existing output" in record["refusal_log"]
+    assert record["legend_after_refusal"] == []
+
+
+def test_batch_mode_runs_and_styles_each_row(record, folder):
+    for row in (1, 2):
+        assert gdal.Open(str(folder / f"row_{row}.tif")).GetGeoTransform()[1] == row
+        assert [f"row_{row}.tif", "singlebandpseudocolor"] in record["batch_layers"]
+        assert [f"row_{row}.tif", "hillshade"] in record["batch_layers"]
+
+
+def test_unloading_removes_the_provider(record):
+    assert record["unloaded"]

@@ -1,0 +1,38 @@
+import pytest
+from qgis.core import QgsApplication, QgsProcessingParameterDefinition
+
+from ifma.options import COMMANDS
+
+
+def algorithm(name):
+    return QgsApplication.processingRegistry().algorithmById(f"ifma:{name}")
+
+
+def test_every_command_is_an_algorithm(plugin):
+    assert {each.name() for each in plugin.provider.algorithms()} == {*COMMANDS, "setup"}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_parameters_follow_the_options(name):
+    for option in COMMANDS[name].options:
+        parameter = algorithm(name).parameterDefinition(option.name.upper())
+        is_advanced = bool(parameter.flags() & QgsProcessingParameterDefinition.Flag.FlagAdvanced)
+        assert (parameter.help(), is_advanced) == (option.help, option.advanced)
+        assert parameter.defaultValue() == option.default
+
+
+def test_every_parameter_has_help(plugin):
+    for each in plugin.provider.algorithms():
+        for parameter in each.parameterDefinitions():
+            assert parameter.help(), f"{each.id()} {parameter.name()}"
+            assert parameter.description() in each.shortHelpString()
+
+
+def test_loading_twice_registers_once_and_unloading_removes(plugin):
+    registry = QgsApplication.processingRegistry()
+    plugin.initProcessing()
+    assert [provider.id() for provider in registry.providers()].count("ifma") == 1
+    plugin.unload()
+    assert registry.providerById("ifma") is None
+    plugin.initGui()
+    assert algorithm("dsm") is not None
