@@ -8,7 +8,8 @@ import numpy as np
 
 from ifma.compiled import compiled
 
-GROUND_SIDE, MIDDLE = 0.2, 0.5
+# Quantiles of the values around a hole. Matchers fatten roofs, so even a small hole leans low.
+GROUND_SIDE, LOW_MIDDLE = 0.2, 0.3
 _DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
 # Values on a hole's very edge are the least sure, often part of a wall, so look a little past it.
 _PAST_THE_EDGE = 2

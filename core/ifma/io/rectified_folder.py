@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,10 @@ def read_geometry(path: Path) -> tuple[tuple[Rpc, Rpc], Rectification]:
         stored = content["rectification"]
         to_left, to_right = (np.array(stored[side], float).reshape(3, 3) for side in ("left", "right"))
         numbers = (float(stored[name]) for name in ("height_m", "pixels_per_metre", "row_error_px"))
+        if not all(
+            np.isfinite(array).all() for array in (*astuple(left), *astuple(right), to_left, to_right)
+        ):
+            raise ValueError("a number is missing")
         return (left, right), Rectification(to_left, to_right, *numbers)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read ({error}). Give a folder that 'rectify' wrote.") from error

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ifma.geometry.box import Box
 from ifma.matching.agreement import warp_strip
 from ifma.matching.radiometry import local_contrast, normalise
 from ifma.matching.segments import label_segments
-from ifma.matching.semiglobal import semi_global
+from ifma.matching.semiglobal import SemiGlobal, semi_global
 from ifma.matching.ties import shrink
 
 _FACTOR = 2
@@ -19,6 +20,7 @@ _FACTOR = 2
 _PENALTIES = (25, 130)
 _SMALLEST_SURFACE = 30
 _MARGIN_PX = 8
+_TERRAIN_STEP, _TERRAIN_REACH = 8, 4
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,18 @@ class Sketch:
 
     def skew(self) -> float:
         """Positive when what stands out from the terrain has the larger disparity, as buildings do."""
-        known = np.isfinite(self.disparity).astype(np.float32)
-        coverage = cv2.blur(known, (49, 49))
-        terrain = cv2.blur(np.nan_to_num(self.disparity), (49, 49)) / np.maximum(coverage, 1e-3)
-        relief = (self.disparity - terrain)[(known > 0) & (coverage > 0.2)]
-        if not relief.size:
-            return 0.0
-        relief = relief - np.median(relief)
-        return float(np.clip(relief, -12, 12).sum())
+        step, reach = _TERRAIN_STEP, _TERRAIN_REACH
+        samples = np.pad(self.disparity[step // 2 :: step, step // 2 :: step], reach, constant_values=np.nan)
+        windows = sliding_window_view(samples, (2 * reach + 1,) * 2)
+        ranked = np.sort(windows.reshape(*windows.shape[:2], -1))
+        terrain = np.take_along_axis(ranked, np.isfinite(ranked).sum(-1, keepdims=True) // 2, -1)[..., 0]
+        relief = self.disparity - cv2.resize(terrain, self.disparity.shape[::-1])
+        # Hills and valleys are as common as each other, so only abrupt relief counts.
+        known = np.isfinite(self.disparity)
+        spans = (
+            cv2.dilate(np.where(known, side * self.disparity, -1e9), np.ones((7, 7))) for side in (1, -1)
+        )
+        return float(np.nansum(np.clip(relief, -6, 6)[sum(spans) > 2]))
 
 
 def sketch(left: np.ndarray, strip: np.ndarray, box: Box, least_px: int) -> Sketch:
@@ -72,4 +78,25 @@ def sketch(left: np.ndarray, strip: np.ndarray, box: Box, least_px: int) -> Sket
     floor = 0.02 * sizes + 1e-6
     correlation = cross / np.sqrt(np.maximum(power, floor) * np.maximum(other_power, floor))
     confirmed = (sizes >= _SMALLEST_SURFACE) & (correlation > 0.12 + 3.8 / np.sqrt(sizes + 1))
+    confirmed[0] = False
+    if confirmed.any():
+        confirmed[_strays(matched, labels, confirmed[labels])] = False
     return Sketch(box, np.where(confirmed[labels], coarse * _FACTOR + least_px, np.float32(np.nan)))
+
+
+def _strays(matched: SemiGlobal, labels: np.ndarray, confirmed: np.ndarray) -> list[int]:
+    """Surfaces far from the rest that are mere lines, or that match about as well among the rest.
+
+    Kerbs and rows of like roofs match in many places; a tower's roof matches in one.
+    """
+    low, high = np.percentile(matched.winner[confirmed], (3, 97)).astype(int)
+    far = confirmed & ((matched.winner < low - _MARGIN_PX) | (matched.winner > high + _MARGIN_PX))
+    strays = []
+    for label in np.setdiff1d(labels[far], labels[confirmed & ~far]):
+        surface = labels == label
+        costs = matched.costs[surface]
+        own = np.take_along_axis(costs, matched.winner[surface][:, None], 1).mean()
+        is_thin = cv2.blur(surface.astype(np.float32), (7, 7)).max() < 0.8
+        if is_thin or own > 0.75 * costs[:, low : high + 1].mean(0).min():
+            strays.append(label)
+    return strays

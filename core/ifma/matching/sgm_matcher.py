@@ -11,20 +11,22 @@ from ifma.matching.radiometry import local_contrast
 from ifma.matching.segments import without_speckles
 from ifma.matching.semiglobal import semi_global
 
-_SMALLEST_SURFACE_PX = 200
+_PENALTIES = (70, 300)
+_SMALLEST_SURFACE_PX = 100
 
 
 class SgmMatcher:
     name, device = "sgm", "cpu"
 
     def __call__(self, left: np.ndarray, strip: np.ndarray) -> Match:
-        matched = semi_global(left, strip)
+        matched = semi_global(left, strip, *_PENALTIES)
         smooth = cv2.medianBlur(matched.disparity, 5)
-        confirmed = matched.consistent & np.isfinite(left) & (np.abs(smooth - matched.disparity) <= 1)
+        correlation = local_correlation(local_contrast(left), warp_strip(local_contrast(strip), smooth), 7)
+        confirmed = matched.consistent & (correlation > 0)
+        confirmed &= np.abs(smooth - matched.disparity) <= 1
         disparity = without_speckles(np.where(confirmed, smooth, np.float32(np.nan)), _SMALLEST_SURFACE_PX)
         measured = np.isfinite(disparity)
         # A rule of thumb: errors gather where the images correlate poorly or matches were rejected nearby.
-        correlation = local_correlation(local_contrast(left), warp_strip(local_contrast(strip), disparity), 9)
         rejected_share = cv2.blur((~measured).astype(np.float32), (15, 15))
         uncertainty = 0.2 + 1.5 * (1 - correlation.clip(0, 1)) ** 2 + 5 * rejected_share
         return Match(disparity, uncertainty, measured)

@@ -15,7 +15,7 @@ class NetworkConfig:
     descriptor_width: int = 32
     correlation_groups: int = 4
     # The hourglass at 1/8, 1/16 and 1/32.
-    hourglass_widths: tuple[int, int, int] = (16, 32, 48)
+    hourglass_widths: tuple[int, int, int] = (24, 32, 48)
     geometry_width: int = 8
     state_width: int = 48
     gate_kernel: int = 1

@@ -10,7 +10,7 @@ from ifma.models.config import NetworkConfig
 from ifma.models.layers import conv, neighbours, silent, squash, stack_channels
 from ifma.models.volume import SCALE, Lookup
 
-_DILATIONS = (1, 3)
+_DILATIONS = (1, 3, 7)
 _NEIGHBOURS = 9 * len(_DILATIONS)
 
 
@@ -35,7 +35,7 @@ class Update(nn.Module):
         self.motion = nn.Conv2d(Lookup.width(config) + _NEIGHBOURS, width, 1)
         self.gru = ConvGru(width, config.gate_kernel)
         self.head = nn.Sequential(conv(width, 32), silent(nn.Conv2d(32, _NEIGHBOURS + 1, 1)))
-        self.stay = nn.Parameter(torch.zeros(_NEIGHBOURS, 1, 1).index_fill_(0, torch.tensor([4]), 4))
+        self.stay = nn.Parameter(torch.zeros(_NEIGHBOURS, 1, 1).index_fill_(0, torch.tensor([4]), 4.5))
 
     def start(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The first state, and the context that every step is given."""

@@ -57,8 +57,8 @@ class Aggregation(nn.Module):
         super().__init__()
         inputs, width = config.correlation_groups + EVIDENCE_WIDTH, config.geometry_width
         self.embed = nn.Linear(inputs, width)
-        self.gate = nn.Conv2d(config.feature_widths[0], width, 1)
-        self.hourglass = _Level(width, width, config.hourglass_widths, config.feature_widths[1:])
+        self.gate = nn.Conv2d(config.feature_widths[0], inputs, 1)
+        self.hourglass = _Level(inputs, width, config.hourglass_widths, config.feature_widths[1:])
         self.merge = conv(width, width, dimensions=3)
         self.score = nn.Linear(width, SCALE)
         self.prior = nn.Linear(EVIDENCE_WIDTH, SCALE, bias=False)
@@ -68,9 +68,10 @@ class Aggregation(nn.Module):
 
     def forward(self, correlation: Tensor, evidence: Tensor, guides: list[Tensor]) -> tuple[Tensor, Tensor]:
         """`evidence` is `B x h x w x planes x 12`. Gives the volume and logits `B x h x w x candidates`."""
-        embedded = self.embed(torch.cat([2 * correlation.movedim(1, -1), evidence], -1))
-        volume = embedded.movedim(-1, 1) * (2 * self.gate(guides[0]).sigmoid()).unsqueeze(-1)
-        geometry = self.merge(volume + self.hourglass(volume, guides[1:]))
+        volume = torch.cat([2 * correlation.movedim(1, -1), evidence], -1)
+        volume = volume * (2 * self.gate(guides[0]).sigmoid()).movedim(1, -1).unsqueeze(-2)
+        context = self.hourglass(volume.movedim(-1, 1), guides[1:])
+        geometry = self.merge(self.embed(volume).movedim(-1, 1) + context)
         logits = 3 * (self.score(geometry.movedim(1, -1)) + self.prior(evidence))
         return geometry, logits.flatten(-2).float()
 

@@ -15,8 +15,8 @@ from ifma.training.pairs import Side, render_pair
 from ifma.training.renderer.sensor import random_sensor, with_cloud
 from ifma.training.renderer.textures import Textures
 
-_CROPS_PER_SCENE = 6
-_RECENT_SCENES = 120
+_CROPS_PER_SCENE = 4
+_RECENT_SCENES = 160
 
 
 class Batch(NamedTuple):

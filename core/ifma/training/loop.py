@@ -31,11 +31,11 @@ class Recipe:
     steps: int
     seed: int = 0
     rate: float = 3e-3
-    batch_size: int = 4
-    crop_height: int = 128
-    crop_width: int = 192
-    checkpoint_steps: int = 250
-    validation_batches: int = 8
+    batch_size: int = 3
+    crop_height: int = 160
+    crop_width: int = 208
+    checkpoint_steps: int = 500
+    validation_batches: int = 12
 
     def rate_at(self, step: int) -> float:
         """Warm up, hold, then fall linearly over the last 70% of the steps."""

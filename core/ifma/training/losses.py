@@ -18,8 +18,8 @@ def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 
 def _robust(error_px: Tensor) -> Tensor:
     """Smooth L1, growing only logarithmically past a few pixels, so that hopeless pixels do not lead."""
-    return 6 * torch.log1p(
-        functional.smooth_l1_loss(error_px, torch.zeros_like(error_px), reduction="none", beta=0.2) / 6
+    return 10 * torch.log1p(
+        functional.smooth_l1_loss(error_px, torch.zeros_like(error_px), reduction="none", beta=0.2) / 10
     )
 
 

@@ -48,7 +48,7 @@ def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
     else:
         days = [with_cars(rng, scene, occupancy, 1.4)] * 2
     days[1] = weathered(rng, days[1], textures, change)
-    base_to_height, (middle_x, lean_y) = log_uniform(rng, 0.13, 0.75), rng.normal(0, 0.16, 2)
+    base_to_height, (middle_x, lean_y) = log_uniform(rng, 0.12, 0.68), rng.normal(0, 0.16, 2)
     ground = pixel_m * np.array([[1, 0, _MARGIN_PX], [0, 1, _MARGIN_PX]], float)
     sides = []
     for day, sky, half in zip(days, skies, (0.5, -0.5), strict=True):

@@ -28,7 +28,7 @@ class Sky:
 
 
 def random_sky(rng: Generator) -> Sky:
-    bare_share = rng.random() * (rng.random() < 0.3)
+    bare_share = 0.7 * rng.random() * (rng.random() < 0.25)
     return Sky(rng.uniform(0, 2 * np.pi), rng.uniform(0.42, 1.35), log_uniform(rng, 0.08, 0.45), bare_share)
 
 
@@ -69,10 +69,14 @@ def weathered(rng: Generator, scene: Scene, textures: Textures, change: float) -
     blotchiness[[LAND, PAVING]] = rng.uniform(0.04, 0.22), 0.07
     blotches = fractal_noise(rng, shape, 16 / cell_m, 2, rng.uniform(0.65, 1))
     albedo *= gains[scene.material] * np.exp(change * blotchiness[scene.material] * blotches)
+    if rng.random() < 0.4 * change:
+        # Puddles and the shade of unseen things: a patch that fails to match need not stand up.
+        stains = fractal_noise(rng, shape, log_uniform(rng, 4, 16) / cell_m, 2, 0.65) - rng.uniform(0.7, 1.5)
+        albedo *= 1 - rng.uniform(0.3, 0.75) * np.clip(3 * stains, 0, 1)
     if change > 0.5 and rng.random() < 0.07:
         snow = np.clip(blotches + rng.uniform(0, 2), 0, 1) * (scene.material != PAVING)
         albedo += snow * 0.9 * (0.8 - albedo)
     # Leaves never match exactly, even within one pass: each view sees others.
-    leaves = fractal_noise(rng, shape, 2 / cell_m, 1.8, 1.1) * (rng.uniform(0.05, 0.2) + 0.2 * change)
+    leaves = fractal_noise(rng, shape, 2 / cell_m, 1.8, 1.1) * (rng.uniform(0.04, 0.15) + 0.15 * change)
     crown_albedo = scene.crown_albedo * np.exp(leaves + rng.normal(0, 0.3) * change * (1 + scene.deciduous))
     return replace(scene, albedo=albedo, crown_albedo=crown_albedo)

@@ -32,7 +32,7 @@ TOWN = Style((3, 1.5, 3, 1, 1), slope=0.05, tallest_m=40, tree_cover=0.15)
 
 def random_scene(rng: Generator, shape: tuple[int, int], cell_m: float, textures: Textures) -> Scene:
     """A scene from the training mixture."""
-    kind = rng.choice(6, p=(0.34, 0.14, 0.16, 0.1, 0.18, 0.08))
+    kind = rng.choice(6, p=(0.35, 0.11, 0.15, 0.09, 0.13, 0.17))
     gentle = log_uniform(rng, 0.004, 0.06) if rng.random() < 0.8 else rng.uniform(0.06, 0.25)
     trees, water = log_uniform(rng, 0.02, 0.5), rng.random() < 0.12
     if kind == 5 and textures.draped:

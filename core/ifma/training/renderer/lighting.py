@@ -26,7 +26,7 @@ class Lighting(NamedTuple):
 def illuminate(scene: Scene, sky: Sky) -> Lighting:
     surface = np.maximum(scene.solid, scene.crown_top)
     bare = scene.deciduous < sky.bare_share
-    opacity = np.where(bare, np.float32(0.4), np.float32(0.97))
+    opacity = np.where(bare, np.float32(0.6), np.float32(0.97))
     shadow_top = _shadow_top(surface, scene.cell_m, sky)
     winter_top = shadow_top
     if sky.bare_share:
@@ -89,7 +89,7 @@ def _shade(
             dy = face_slope(heights[row - 1, col], z, heights[row + 1, col]) / cell_m
             facing = max(sun[2] - dx * sun[0] - dy * sun[1], 0) / np.sqrt(1 + dx * dx + dy * dy)
             facing += translucency * (sun[2] - facing)
-            softness_m = 0.3 + 4 * translucency
+            softness_m = 0.3 + 1.5 * translucency
             shade = min(max(shadow_top[row, col] - z, 0) / softness_m, 1)
             shade += min(max(winter_top[row, col] - z, 0) / softness_m, 1)
             openness = 1 - 0.5 * min(max(surroundings[row, col] - z, 0) / 6, 1)

@@ -15,7 +15,7 @@ from ifma.training.renderer.textures import Textures
 def plant_trees(rng: Generator, scene: Scene, textures: Textures, cover: float) -> None:
     """Plant clumps over about `cover` (0 to 1) of the open land, and a few trees on paving."""
     width_m, height_m = scene.size_m
-    typical_m = log_uniform(rng, 1.8, 6.5)
+    typical_m = log_uniform(rng, 2.2, 7)
     count = int(width_m * height_m / (1.6 * typical_m**2))
     rows, columns = (rng.integers(side, size=count) for side in scene.solid.shape)
     clumps = fractal_noise(rng, [side // 8 + 1 for side in scene.solid.shape], 8 / scene.cell_m, 2, 0.7)
@@ -30,15 +30,17 @@ def plant_trees(rng: Generator, scene: Scene, textures: Textures, cover: float) 
             columns,
             rows,
             radius_m / scene.cell_m,
-            radius_m * rng.uniform(1.6, 4) * rng.uniform(0.75, 1.25, count),
-            log_uniform(rng, 0.07, 0.2) * np.exp(rng.normal(0, 0.18, count)),
+            np.sqrt(radius_m * typical_m) * log_uniform(rng, 1.1, 3.2) * rng.uniform(0.85, 1.15, count),
+            log_uniform(rng, 0.09, 0.3) * np.exp(rng.normal(0, 0.12, count)),
             rng.random(count),
         ]
     )
-    boughs = fractal_noise(rng, scene.solid.shape, rng.uniform(1.5, 3.5) / scene.cell_m, 2.5, 0.6)
+    boughs = fractal_noise(rng, scene.solid.shape, rng.uniform(1.5, 4) / scene.cell_m, 2, 0.75)
     crowns = (scene.crown_top, scene.crown_bottom, scene.crown_albedo, scene.deciduous)
-    leaves = textures.draw(rng, "foliage") ** rng.uniform(0.2, 1)
-    _grow(*crowns, scene.terrain, trees, boughs, leaves, rng.uniform(0.25, 0.9), rng.random() < 0.2)
+    leaves = textures.draw(rng, "foliage") ** rng.uniform(0.5, 1.4)
+    _grow(
+        *crowns, scene.terrain, trees, boughs, leaves, typical_m * rng.uniform(0.06, 0.2), rng.random() < 0.12
+    )
 
 
 @compiled
@@ -59,13 +61,15 @@ def _grow(
         ground_m, reach = terrain[int(y), int(x)], 1.35 * radius
         for row in range(max(int(y - reach), 0), min(int(y + reach) + 1, top.shape[0])):
             for col in range(max(int(x - reach), 0), min(int(x + reach) + 1, top.shape[1])):
-                distance = np.sqrt((col - x) ** 2 + (row - y) ** 2) / radius - 0.16 * boughs[row, col]
+                distance = np.sqrt((col - x) ** 2 + (row - y) ** 2) / radius - 0.2 * boughs[row, col]
                 if distance >= 1:
                     continue
                 bulge = 1.3 * (1 - distance) - 0.3 if conical else np.sqrt(max(1 - distance**2, 0))
-                crown_m = ground_m + height_m * (0.6 + 0.4 * bulge) + roughness_m * boughs[row, col]
+                crown_m = ground_m + height_m * (0.45 + 0.55 * bulge) + roughness_m * boughs[row, col]
                 if crown_m > top[row, col]:
                     top[row, col] = crown_m
-                    bottom[row, col] = min(ground_m + height_m * (0.4 - 0.2 * bulge), crown_m - 1.5)
-                    albedo[row, col] = tone * mirrored_bilinear(leaves, 0.8 * col, 0.8 * row)
+                    bottom[row, col] = min(ground_m + height_m * (0.3 - 0.15 * bulge), crown_m - 1.5)
+                    # The hollows between boughs are dark from every side.
+                    openness = min(max(1 + 0.35 * boughs[row, col], 0.25), 1.3)
+                    albedo[row, col] = tone * openness * mirrored_bilinear(leaves, 0.8 * col, 0.8 * row)
                     deciduous[row, col] = shedding
