@@ -61,7 +61,7 @@ class _Events:
             self.feedback.pushConsoleInfo(line)
             return
         if kind == "progress":
-            self.feedback.setProgress(100 * event["fraction"])
+            self.feedback.setProgress(max(1, 100 * event["fraction"]))  # At 0, QGIS shows no progress.
             if event["message"] != self.stage:
                 self.stage = event["message"]
                 self.feedback.setProgressText(self.stage)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import processing
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+from processing.tools.dataobjects import createContext
 from qgis.core import QgsApplication, QgsProcessingOutputLayerDefinition, QgsProject
 from qgis.PyQt.QtCore import QEventLoop, QTimer
 from qgis.PyQt.QtWidgets import QDockWidget, QLabel, QProgressBar, QTextEdit, QTreeView
@@ -98,6 +99,7 @@ def cancel_a_run():
         **TASK["pair"], OUTPUT=QgsProcessingOutputLayerDefinition(output, QgsProject.instance())
     )
     press_run(dialog)
+    record["legend_before_cancel"] = legend()
     dialog.cancelButton().click()
     record["cancel_s"] = wait_until(dialog.runButton().isEnabled)
     record["legend_after_cancel"] = legend()
@@ -127,9 +129,7 @@ def run_a_batch():
         values = {**TASK["pair"], "MODEL": "sgm", "RESOLUTION": row + 1}
         for wrapper in panel.wrappers[row]:
             if wrapper and wrapper.parameterDefinition().name() in values:
-                wrapper.setParameterValue(
-                    values[wrapper.parameterDefinition().name()], dialog.processingContext()
-                )
+                wrapper.setParameterValue(values[wrapper.parameterDefinition().name()], createContext())
         output = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"])
         output.setValue(str(FOLDER / f"row_{row + 1}.tif"))
     dialog.runButton().click()
@@ -153,7 +153,7 @@ def session():
         record["error"] = traceback.format_exc()
     (FOLDER / "record.json").write_text(json.dumps(record), encoding="utf-8")
     QgsProject.instance().clear()
-    iface.actionExit().trigger()
+    QgsApplication.exit()
 
 
 QTimer.singleShot(0, session)

@@ -43,7 +43,7 @@ def test_the_dialog_folds_advanced_options_and_shows_progress(record):
 
 
 def test_the_run_ends_with_styled_layers(record):
-    assert sorted(record["legend"][:4]) == [
+    assert sorted(row for row in record["legend"] if not row[0].startswith(("view", "truth"))) == [
         ["DSM", "singlebandpseudocolor", True],
         ["DSM hillshade", "hillshade", True],
         ["DSM uncertainty", "singlebandpseudocolor", False],
@@ -58,7 +58,7 @@ def test_the_map_is_drawn_in_colour(record, folder):
 
 def test_the_cancel_button(record, folder):
     assert record["cancel_s"] < 2
-    assert record["legend_after_cancel"] == record["legend"]
+    assert record["legend_after_cancel"] == record["legend_before_cancel"]
     assert list((folder / "cancelled").iterdir()) == []
 
 
