@@ -1,4 +1,4 @@
-"""Measure the matchers on real data: DSMs against LiDAR and against s2p, and disparity against US3D's truth."""
+"""Measure the matchers on real data: DSMs against LiDAR and s2p, and disparity against US3D's truth."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def nearest_filled(heights: np.ndarray) -> np.ndarray:
 
 
 def lidar_errors(dsm: Path, folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Signed errors after the best whole-cell shift and the median offset (NaN on water), and the DSM's holes."""
+    """Errors after the best whole-cell shift and the median offset (NaN on water), and the DSM's holes."""
     east, south, size, cell = np.loadtxt(folder / "JAX_068_DSM.txt")
     truth = np.where(
         read(folder / "JAX_068_CLS.tif") == _WATER_CLASS, np.nan, read(folder / "JAX_068_DSM.tif")
@@ -114,8 +114,9 @@ def reunion(data: Path, model: str, scratch: Path) -> None:
         ours = on_grid(output, peer.shape, dst_transform=peer.transform, dst_crs=peer.crs)
     differences = (ours - theirs)[np.isfinite(ours + theirs)]
     median = np.median(differences)
+    nmad = 1.4826 * np.median(np.abs(differences - median))
     print(
-        f"  Réunion against s2p: median {median:.2f} m, NMAD {1.4826 * np.median(np.abs(differences - median)):.2f} m, "
+        f"  Réunion against s2p: median {median:.2f} m, NMAD {nmad:.2f} m, "
         f"over 3 m {100 * (np.abs(differences) > 3).mean():.2f}%, "
         f"covered {100 * differences.size / np.isfinite(theirs).sum():.1f}%"
     )

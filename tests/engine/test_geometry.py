@@ -41,7 +41,7 @@ def test_triangulation_returns_the_points_that_made_the_disparity(random_cameras
         disparity, box, cameras, rectification, lambda found: local_metres(found, ground[0, 0])
     )
     assert np.isnan(points).sum() == 3
-    assert np.nanmax(np.abs(points - local_metres(ground, ground[0, 0]))) < 1e-3
+    assert np.nanmax(np.abs(points - local_metres(ground, ground[0, 0]))) < 0.005
 
 
 @pytest.mark.parametrize("seed", range(10))

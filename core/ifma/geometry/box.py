@@ -60,9 +60,6 @@ class Box:
         axes = np.linspace(self.left, self.right - 1, count), np.linspace(self.top, self.bottom - 1, count)
         return np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
 
-    def contains(self, points: np.ndarray) -> np.ndarray:
-        return ((points >= (self.left, self.top)) & (points < (self.right, self.bottom))).all(-1)
-
     def grown(self, margin: int) -> Box:
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 

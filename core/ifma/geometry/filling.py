@@ -62,7 +62,7 @@ def _find_donors(
 
 @compiled
 def occluded_gaps(disparity: np.ndarray) -> np.ndarray:
-    """The NaN runs that the surface on their right hides from the right view, by being as wide as its step."""
+    """NaN runs about as wide as the step up on their right, which hides them from the right view."""
     hidden = np.zeros(disparity.shape, np.bool_)
     for y in range(disparity.shape[0]):
         last = -1

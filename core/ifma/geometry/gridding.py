@@ -17,7 +17,7 @@ _LONGEST_EDGE = 2.6
 
 @dataclass(frozen=True)
 class Surface:
-    """Float32 `4 x H x W` layers over `box`, NaN where empty. `hidden` marks ground behind something taller."""
+    """Float32 `4 x H x W` layers over `box`, NaN where empty. `hidden` marks ground out of sight."""
 
     box: Box
     layers: np.ndarray

@@ -23,7 +23,7 @@ def triangulate(
     """Float64 `H x W x 3` points for the rectified pixels of `box`; NaN where the disparity is.
 
     `to_map` turns `N x 3` ground points into the coordinates wanted. Over a tile, the whole chain from
-    (column, row, disparity) is a cubic to within a millimetre, so only its samples go through the cameras.
+    (column, row, disparity) is a cubic to within millimetres, so only its samples go through the cameras.
     """
     low_m, high_m = (rectification.height_at(float(extreme(disparity))) for extreme in (np.nanmin, np.nanmax))
     pixels = np.tile(box.grown(8).lattice(5), (5, 1))

@@ -90,7 +90,7 @@ class Image:
                 masks = self._dataset.read_masks(self.bands, window=window) if self._masked else None
         except RasterioError as error:
             raise InputError(
-                f"{self.path} is truncated or damaged ({error.__cause__ or error}). Copy or download it again."
+                f"{self.path} is truncated or damaged ({error.__cause__ or error}). Get a whole copy."
             ) from error
         values = bands.mean(0)
         values[np.isinf(values) | (values == _UNTAGGED_NODATA)] = np.nan

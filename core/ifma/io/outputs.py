@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
@@ -69,9 +70,11 @@ def staged(outputs: dict[str, Path], inputs: Iterable[Path], overwrite: bool) ->
             f"{main} is being written by another run. Wait for it, or choose another name."
         ) from error
     except OSError as error:
+        if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
         raise InputError(
-            f"{main} cannot be written ({error.strerror}: {error.filename or home}). Choose a folder that you "
-            "can write to and that has space, and close any program that has the file open."
+            f"{main} cannot be written ({error.strerror}). Choose a folder that you can write to "
+            "and that has space, and close any program that has the file open."
         ) from error
 
 

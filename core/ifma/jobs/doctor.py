@@ -25,7 +25,7 @@ _MODELS = ("default", "sgm")
 
 
 def doctor(*, on_event: Callable[[dict], None] | None = None) -> dict:
-    """Make a tiny DSM with each matcher, which also compiles the loops. Faults are listed under 'problems'."""
+    """Make a tiny DSM with each matcher, which also compiles the loops. Faults go under 'problems'."""
 
     def report(fraction: float, message: str) -> None:
         if on_event:
@@ -37,7 +37,8 @@ def doctor(*, on_event: Callable[[dict], None] | None = None) -> dict:
             versions[name] = str(import_module(name).__version__)
         except (ImportError, OSError) as error:
             problems.append(f"{name} does not load ({error}). Install the engine's dependencies again.")
-    devices, models = [], []
+    devices: list[str] = []
+    models: list[str] = []
     if not problems:
         versions["gdal"] = import_module("rasterio").__gdal_version__
         devices = import_module("ifma.models.devices").describe_devices()

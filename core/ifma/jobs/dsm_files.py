@@ -39,11 +39,11 @@ def write_dsm(
     placement = {"crs": grid.crs.to_wkt(), "transform": Affine.from_gdal(*grid.geotransform(cells))}
 
     def write(name: str) -> None:
-        layer, *labels = _LAYERS[name]
-        write_raster(paths[name], layers[layer], *labels, **placement)
+        layer, description, unit, tags = _LAYERS[name]
+        write_raster(paths[name], layers[layer], description, unit, tags, **placement)
 
     list(progress.map(write, [name for name in _LAYERS if name in paths], (0.95, 1), "Writing"))
-    figures = {
+    figures: dict = {
         "crs": grid.crs.to_string(),
         "resolution_m": grid.cell_m,
         "vertical_datum": VERTICAL_DATUM,

@@ -93,8 +93,8 @@ def _check_rectified(left: Image, right: Image) -> None:
     check_two_images(left, right)
     if left.box.height != right.box.height:
         raise InputError(
-            f"{left.path} has {left.box.height} rows and {right.path} has {right.box.height}, so they are not "
-            "a rectified pair. Run 'rectify' on them first."
+            f"{left.path} has {left.box.height} rows and {right.path} has {right.box.height}, so they are "
+            "not a rectified pair. Run 'rectify' on them first."
         )
     if left.box.area > MOST_PIXELS:
         raise InputError(f"{left.path} has over {MOST_PIXELS // 10**6} million pixels. Crop both images.")

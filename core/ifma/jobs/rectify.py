@@ -45,7 +45,7 @@ def rectify(
             if rectification.row_error_px > _LARGEST_ROW_ERROR_PX:
                 raise InputError(
                     f"{pair.names} are too large for one rectification: rows would be off by "
-                    f"{rectification.row_error_px:.2f} px. Crop the left image, or use 'dsm', which works in tiles."
+                    f"{rectification.row_error_px:.2f} px. Crop the left image, or use 'dsm'."
                 )
             rectification, box = rectification.moved(-box.left, -box.top), Box(0, 0, box.width, box.height)
             views = scene.pair.seen_through(rectification)

@@ -42,8 +42,9 @@ def triangulate(
     with Image(disparity) as given, Image(files["left"]) as left, Image(files["right"]) as right:
         if given.box != left.box or len(given.bands) != 1:
             raise InputError(
-                f"{given.path} has {len(given.bands)} band(s) of {given.box.width} x {given.box.height} px. Give one "
-                f"band of disparity on the grid of {left.path}, {left.box.width} x {left.box.height} px."
+                f"{given.path} has {len(given.bands)} band(s) of {given.box.width} x {given.box.height} px. "
+                f"Give one band of disparity on the grid of {left.path}, "
+                f"{left.box.width} x {left.box.height} px."
             )
         pair = EpipolarPair(Warped(left, np.eye(3)), Warped(right, np.eye(3)))
         middle = transform(np.linalg.inv(rectification.left), left.box.centre)

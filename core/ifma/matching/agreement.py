@@ -28,8 +28,8 @@ def local_correlation(first: np.ndarray, second: np.ndarray, window: int) -> np.
 
 
 @compiled
-def hidden_from_right(disparity: np.ndarray) -> np.ndarray:
-    """Pixels whose place in the right view is taken by a higher surface."""
+def hidden_from_right(disparity: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """Pixels whose place in the right view is taken by a higher surface among the `trusted` ones."""
     height, width = disparity.shape
     hidden = np.zeros((height, width), np.bool_)
     for y in range(height):
@@ -37,5 +37,6 @@ def hidden_from_right(disparity: np.ndarray) -> np.ndarray:
         for x in range(width - 1, -1, -1):
             if not np.isnan(disparity[y, x]):
                 hidden[y, x] = x - disparity[y, x] > leftmost + 1
-                leftmost = min(leftmost, x - disparity[y, x])
+                if trusted[y, x]:
+                    leftmost = min(leftmost, x - disparity[y, x])
     return hidden

@@ -55,7 +55,7 @@ def _compare(left: np.ndarray, mirrored_strip: np.ndarray) -> np.ndarray:
                 cost[:] = NODATA_COST
                 continue
             for j in range(count):
-                differing = np.uint8(_count_bits(code ^ candidates[j]))
+                differing = np.uint8(_count_bits(code ^ candidates[j]))  # type: ignore[call-arg]
                 cost[j] = np.uint8(NODATA_COST) if candidates[j] == _NODATA_CODE else differing
     return costs
 

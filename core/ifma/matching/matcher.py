@@ -19,7 +19,7 @@ SIZE_STEP = 16
 class Match:
     """Float32 rasters in pixels. Disparity is NaN where the matcher has no opinion.
 
-    `measured` is false where the two views do not confirm the value, as on ground that one of them cannot see.
+    `measured` is false where the two views do not confirm the value, as on ground that one cannot see.
     """
 
     disparity: np.ndarray

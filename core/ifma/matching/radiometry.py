@@ -14,7 +14,9 @@ def normalise(image: np.ndarray) -> np.ndarray:
         return np.full(image.shape, np.nan, np.float32)
     darkest, dark, middle, bright, brightest = np.percentile(sample, (1, 15, 50, 85, 99))
     spread = max(bright - dark, (brightest - darkest) / 8) or 1
-    return 1.3 * np.arcsinh((image - np.float32(middle)) * np.float32(1.7 / spread))
+    scaled = (image - np.float32(middle)) * np.float32(1.7 / spread)
+    # arcsinh, written out because NumPy's own is several times slower on most processors.
+    return np.copysign(1.3 * np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled)
 
 
 def local_contrast(normalised: np.ndarray) -> np.ndarray:

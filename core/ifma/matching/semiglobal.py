@@ -80,7 +80,7 @@ def _choose(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
                 key = np.int32((np.int32(total[j]) << 16) | j)
                 best = min(best, key)
                 claims[j] = min(claims[j], key)
-            j = best & 0xFFFF
+            j = int(best & 0xFFFF)
             winner[y, x] = disparity[y, x] = j
             if 0 < j < count - 1:
                 below, above = total[j - 1] - total[j], total[j + 1] - total[j]

@@ -13,6 +13,8 @@ ENOUGH_TIES = 8
 _COARSE_RADIUS, _FINE_RADIUS = 9, 16
 _LEAST_CORRELATION = 0.3
 _ROW_TOLERANCE_PX = 1.25
+# Among many scattered matches, a few agree by chance, as on one symmetrical roof.
+_LEAST_AGREEING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,25 +47,31 @@ def find_ties(left: np.ndarray, strip: np.ndarray, attempts: int) -> Ties:
     Disparity counts candidates.
     """
     spare_rows, count = (strip.shape[0] - left.shape[0]) // 2, strip.shape[1] - left.shape[1]
-    fine = [cv2.GaussianBlur(local_contrast(normalise(image)), (3, 3), 0.7) for image in (left, strip)]
+    fine_left, fine_strip = (
+        cv2.GaussianBlur(local_contrast(normalise(image)), (3, 3), 0.7) for image in (left, strip)
+    )
     best = Ties(np.empty((0, 2)), np.empty(0), np.empty(0))
     # Large patches bridge the seasons; small ones suit steep ground, dense towns and small images.
     for factor in (4, 2):
-        coarse = [local_contrast(normalise(shrink(image, factor))) for image in (left, strip)]
+        coarse_left, coarse_strip = (
+            local_contrast(normalise(shrink(image, factor))) for image in (left, strip)
+        )
         search = (count // factor, 2 * spare_rows // factor)
         found = []
-        for point in _textured_points(coarse[0], attempts):
-            rough = _correlate(*coarse, point, _COARSE_RADIUS, point, search)
+        for point in _textured_points(coarse_left, attempts):
+            rough = _correlate(coarse_left, coarse_strip, point, _COARSE_RADIUS, point, search)
             if rough is None:
                 continue
             centre, reach = point * factor + factor // 2, factor + 1
             start = centre + np.round((rough - point) * factor).astype(int) - reach
-            exact = _correlate(*fine, centre, _FINE_RADIUS, start, (2 * reach, 2 * reach))
+            exact = _correlate(fine_left, fine_strip, centre, _FINE_RADIUS, start, (2 * reach, 2 * reach))
             if exact is not None:
                 found.append([*centre, centre[0] + count - exact[0], exact[1] - spare_rows - centre[1]])
         if len(found) >= ENOUGH_TIES:
             table = np.array(found)
-            best = max(best, _consensus(Ties(table[:, :2], table[:, 2], table[:, 3])), key=len)
+            agreeing = _consensus(Ties(table[:, :2], table[:, 2], table[:, 3]))
+            if len(agreeing) > max(len(best), _LEAST_AGREEING_SHARE * len(found)):
+                best = agreeing
         if len(best) >= 2 * ENOUGH_TIES:
             break
     return best

@@ -14,7 +14,7 @@ _CUES, _CHOICES = 8, 4
 
 
 class Refinement(nn.Module):
-    """Picks, for each pixel, among the estimate, the low and high surfaces near it and the semi-global one."""
+    """Picks for each pixel among the estimate, the low and high surfaces near it, and the SGM's."""
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()

@@ -57,11 +57,12 @@ DEVICE = Option(
     suggestions=("auto", "cpu", "cuda"),
     advanced=True,
 )
+MOST_DEFAULT_THREADS = 8
 THREADS = Option(
     "threads",
     Kind.INTEGER,
     "Threads",
-    "How many processor cores to use. By default, all of them.",
+    f"How many cores to use, each with about 0.4 GB of memory. By default, up to {MOST_DEFAULT_THREADS}.",
     bounds=(1, 1024),
     advanced=True,
 )

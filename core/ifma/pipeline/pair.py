@@ -101,7 +101,7 @@ def checked_pair(left: Image, right: Image) -> StereoPair:
         )
     if (pixels := Box.around(pair.overlap()).area) > MOST_PIXELS:
         raise InputError(
-            f"{pair.names} overlap in {pixels / 1e6:.0f} million pixels, and the limit is {MOST_PIXELS // 10**6} "
-            "million. Crop the left image, for example with gdal_translate -srcwin, which keeps its RPC."
+            f"{pair.names} overlap in {pixels / 1e6:.0f} million pixels, and the limit is "
+            f"{MOST_PIXELS // 10**6} million. Crop the left image: gdal_translate -srcwin keeps its RPC."
         )
     return pair

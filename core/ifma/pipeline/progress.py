@@ -9,6 +9,8 @@ from typing import TypeVar
 
 import cv2
 
+from ifma.options.commands import MOST_DEFAULT_THREADS
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Listener = Callable[[dict], None]
@@ -18,7 +20,7 @@ class Progress:
     def __init__(self, listener: Listener | None, threads: int | None = None) -> None:
         self._listener = listener
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.threads = threads or cores or 1
+        self.threads = threads or min(cores or 1, MOST_DEFAULT_THREADS)
         self.warnings: list[str] = []
 
     def report(self, fraction: float, message: str) -> None:

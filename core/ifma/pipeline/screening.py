@@ -6,9 +6,8 @@ import numpy as np
 
 from ifma.geometry.box import Box
 from ifma.geometry.filling import GROUND_SIDE, LOW_MIDDLE, find_donors, occluded_gaps
-from ifma.matching.agreement import hidden_from_right, warp_strip
+from ifma.matching.agreement import hidden_from_right
 from ifma.matching.matcher import Match
-from ifma.matching.radiometry import local_contrast, normalise
 from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.voids import distance_to, find_voids
 
@@ -19,24 +18,15 @@ _FILL_REACH_PX = 256
 
 def screen(pair: EpipolarPair, box: Box, match: Match, left: np.ndarray) -> tuple[Match, np.ndarray]:
     """The match to grid, and which pixels lie in both images. `left` is the left image over `box`."""
-    known = np.isfinite(match.disparity)
-    least = int(np.floor(match.disparity[known].min()))
-    strip = pair.strip(box, least, int(match.disparity[known].max()) - least + 2)
-    detail = np.where(np.isnan(strip), strip, local_contrast(normalise(strip)))
-    guessed = np.where(known, match.disparity, np.median(match.disparity[known][::7]))
-    seen = warp_strip(detail, guessed - least)
-    shared = np.isfinite(left) & np.isfinite(seen)
-
-    disparity = np.where(
-        shared & ~(match.uncertainty > _LARGEST_ERROR_PX), match.disparity, np.float32(np.nan)
-    )
+    disparity = np.where(match.uncertainty > _LARGEST_ERROR_PX, np.float32(np.nan), match.disparity)
     measured = match.measured & np.isfinite(disparity)
-    measured &= ~hidden_from_right(np.where(measured, disparity, np.float32(np.nan)))
-    void = find_voids(local_contrast(normalise(left)), seen, measured, shared)
-    disparity[void] = np.nan
+    screened = Match(disparity, match.uncertainty.copy(), measured & ~hidden_from_right(disparity, measured))
+    fill(screened, occluded_gaps(disparity), GROUND_SIDE)
 
-    screened = Match(disparity, match.uncertainty.copy(), measured & ~void)
-    fill(screened, occluded_gaps(disparity) & ~void, GROUND_SIDE)
+    least = int(np.floor(np.nanmin(match.disparity)))
+    strip = pair.strip(box, least, int(np.nanmax(match.disparity)) - least + 2)
+    void, shared = find_voids(left, strip, disparity - least, screened.measured)
+    disparity[void], screened.measured[void] = np.nan, False
     fill(screened, _small_holes(np.isnan(disparity)) & ~void, LOW_MIDDLE)
     return screened, shared
 

@@ -58,7 +58,7 @@ def survey(pair: StereoPair) -> Survey:
         ties = pair.seen_through(rectification).ties(box, range_px, LARGEST_POINTING_ERROR_PX, _ATTEMPTS)
         if len(ties) < ENOUGH_TIES:
             continue
-        # Over the whole range of heights the affine model is rough, so measure against the cameras themselves.
+        # Over the whole range of heights the affine model is rough, so measure against the cameras.
         heights_m = rectification.height_m + ties.disparity / rectification.pixels_per_metre
         ground = pair.cameras[0].localise(
             transform(np.linalg.inv(rectification.left), ties.points), heights_m
@@ -72,8 +72,9 @@ def survey(pair: StereoPair) -> Survey:
             break
     if not shifts:
         raise InputError(
-            f"{pair.names} have too few tie points: under {ENOUGH_TIES} patches match. They may not overlap, may "
-            "show only cloud or water, or their RPCs may be over 50 px apart. Give clear views of one place."
+            f"{pair.names} have too few tie points: under {ENOUGH_TIES} patches match. They may not "
+            "overlap, may show only cloud or water, or their RPCs may be over 50 px apart. "
+            "Give clear views of one place."
         )
     shift = np.median(shifts, 0)
     terrain_m = min(heights) - _UNSEEN_RELIEF_M, max(heights) + _UNSEEN_RELIEF_M

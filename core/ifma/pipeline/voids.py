@@ -5,7 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ifma.matching.agreement import local_correlation
+from ifma.matching.agreement import hidden_from_right, local_correlation, warp_strip
+from ifma.matching.radiometry import local_contrast, normalise
 
 _WINDOW_PX = 15
 _LEAST_CORRELATION = 0.3
@@ -14,30 +15,54 @@ _LARGE_RADIUS_PX = 48
 # Where the views agree nearly everywhere, a much smaller disagreement is already suspect.
 _SMALL_RADIUS_PX = 12
 _AGREEMENT_SHARES = (0.75, 0.93)
-_BORDER_PX = 12
+_NEAR_PX = 97
+_SMALLEST_PATCH_PX = 400
 
 
 def distance_to(mask: np.ndarray) -> np.ndarray:
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3)
 
 
-def find_voids(detail: np.ndarray, seen: np.ndarray, measured: np.ndarray, shared: np.ndarray) -> np.ndarray:
-    """`detail` is the left image's local contrast and `seen` the right's, warped by the disparity.
+def find_voids(
+    left: np.ndarray, strip: np.ndarray, candidates: np.ndarray, measured: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The voids, and the pixels that lie in both images. `candidates` is the disparity within the strip."""
+    known = np.isfinite(candidates)
+    usual = np.median(candidates[known][::7]) if known.any() else 0
+    detail, strip_detail = (local_contrast(normalise(image)) for image in (left, strip))
+    strip_detail[np.isnan(strip)] = np.nan
+    seen = warp_strip(strip_detail, np.where(known, candidates, np.float32(usual)))
+    shared = np.isfinite(left) & np.isfinite(seen)
 
-    `shared` marks the pixels that lie in both images.
-    """
-    evidence = measured & (local_correlation(detail, seen, _WINDOW_PX) > _LEAST_CORRELATION)
-    # Noise correlates here and there by chance, so only dense evidence counts.
-    agreed = _share(evidence, _WINDOW_PX) > 0.5
+    evidence = measured & shared & (local_correlation(detail, seen, _WINDOW_PX) > _LEAST_CORRELATION)
+    # Noise correlates here and there by chance, so only dense evidence in a sizeable patch counts.
+    agreed = _sizeable(_share(evidence, _WINDOW_PX) > 0.5)
+    explained = agreed | hidden_from_right(candidates, agreed & measured)
     powers = (_share(np.nan_to_num(view) ** 2, _WINDOW_PX) for view in (detail, seen))
     textured = (np.maximum(*powers) > 0.5) & shared
-    agreement = (agreed & textured).sum() / max(textured.sum(), 1)
+    agreement = (explained & textured).sum() / max(textured.sum(), 1)
     small_px = float(np.interp(agreement, _AGREEMENT_SHARES, (_LARGE_RADIUS_PX, _SMALL_RADIUS_PX)))
-    unmatched = _holding_discs(~agreed, shared, _LARGE_RADIUS_PX) | _holding_discs(
-        textured & ~agreed, shared, small_px
-    )
-    overhanging = (distance_to(~shared) < _BORDER_PX) & ~agreed & ~measured
-    return ~shared | overhanging | (unmatched & ~(agreed & measured))
+    suspect = _holding_discs(~explained, shared, _LARGE_RADIUS_PX)
+    suspect |= _holding_discs(textured & ~explained, shared, small_px)
+    suspect |= _may_overhang(strip, np.where(agreed & measured, candidates, np.float32(np.nan)))
+    return ~shared | (suspect & ~explained), shared
+
+
+def _may_overhang(strip: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """Pixels that would fall outside the right image at the height of some surface near them."""
+    risk = np.zeros(trusted.shape, bool)
+    if np.isnan(strip).any():
+        for side in (1, -1):
+            extreme = cv2.dilate(
+                np.nan_to_num(side * trusted, nan=-1e6), np.ones((_NEAR_PX, _NEAR_PX), np.uint8)
+            )
+            risk |= np.isnan(warp_strip(strip, side * extreme)) & (extreme > -1e6)
+    return risk
+
+
+def _sizeable(mask: np.ndarray) -> np.ndarray:
+    _, patches, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return mask & (statistics[:, cv2.CC_STAT_AREA] >= _SMALLEST_PATCH_PX)[patches.astype(int)]
 
 
 def _share(values: np.ndarray, window_px: int) -> np.ndarray:

@@ -79,7 +79,7 @@ def _photograph(rng: Generator, left: Side, right: Side) -> tuple[list[np.ndarra
     """Both views as delivered and rectified, and where cloud hides each."""
     sensor, images, clouds = random_sensor(rng), [], []
     border = rng.random() < 0.12
-    rows, columns = np.indices(left.radiance.shape, sparse=True)
+    rows, columns = np.ogrid[: left.radiance.shape[0], : left.radiance.shape[1]]
     for side, row_error_px in ((left, 0.0), (right, rng.normal(0, 0.25))):
         radiance, cloud = np.ascontiguousarray(side.radiance), np.zeros_like(side.water)
         if rng.random() < 0.025:

@@ -52,7 +52,7 @@ def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
     ground = pixel_m * np.array([[1, 0, _MARGIN_PX], [0, 1, _MARGIN_PX]], float)
     sides = []
     for day, sky, half in zip(days, skies, (0.5, -0.5), strict=True):
-        day = replace(day, facades=day.facades * np.float32([rng.uniform(0.7, 1.4), 1, 1, 1]))
+        day = replace(day, facades=day.facades * np.array([rng.uniform(0.7, 1.4), 1, 1, 1], np.float32))
         viewpoint = Viewpoint(ground, (middle_x + half * base_to_height, lean_y), _SHAPE)
         view = render_view(day, illuminate(day, sky), viewpoint)
         disparity = view.height_m * np.float32(base_to_height / pixel_m)

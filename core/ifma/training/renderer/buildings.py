@@ -39,7 +39,7 @@ class Builder:
             along, across = rng.uniform(-0.6, 0.6) * plot.half_length, rng.uniform(-1, 1) * plot.half_width
             wing = plot.part(along, across, 1.3 * width, width, np.pi / 2)
             self._scene.build(wing, finish, material, eaves_m - rng.uniform(0, 1), roof, pitch * width)
-        self._clutter(plot, eaves_m + pitch * plot.half_width / 2, rng.integers(3), 0.6)
+        self._clutter(plot, eaves_m + pitch * plot.half_width / 2, int(rng.integers(3)), 0.6)
 
     def complex(self, plot: Plot, height_m: float) -> None:
         """Several joined volumes: a hall, an office block or a tower on its podium."""
@@ -64,7 +64,7 @@ class Builder:
             if rng.random() < 0.75:
                 self._flat_top(part, finish, material, eaves_m)
             else:
-                roof = Roof(rng.integers(Roof.GABLE, Roof.DRAPED))
+                roof = Roof(int(rng.integers(Roof.GABLE, Roof.DRAPED)))
                 rise_m = 2 if roof == Roof.SAWTOOTH else rng.uniform(0.05, 0.6) * part.half_width
                 self._scene.build(part, finish, material, eaves_m, roof, rise_m, rng.random() < 0.2)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ifma.training.renderer.noise import fractal_noise, log_uniform
-from ifma.training.renderer.scene import FIRST_BUILT, LAND, MATERIALS, PAVING, Finish, Plot, Scene
+from ifma.training.renderer.scene import FIRST_BUILT, LAND, MATERIALS, PAVING, Finish, Scene
 from ifma.training.renderer.textures import Textures
 
 
@@ -60,7 +60,7 @@ def weathered(rng: Generator, scene: Scene, textures: Textures, change: float) -
     shape, cell_m = scene.solid.shape, scene.cell_m
     aged = replace(scene, albedo=scene.albedo.copy(), material=scene.material.copy())
     for _ in range(rng.poisson(2.5 * change)):
-        patch = Plot(*rng.uniform(0, scene.size_m), *rng.uniform(4, 35, 2), rng.uniform(0, np.pi))
+        patch = scene.random_plot(rng, 4, 35)
         finish = Finish(log_uniform(rng, 0.1, 0.5), textures.draw(rng, "land"), rng.uniform(0.2, 1))
         aged.paint(patch, finish, LAND, rng.random() < 0.5)
     albedo = np.where(scene.material < FIRST_BUILT, aged.albedo, scene.albedo)

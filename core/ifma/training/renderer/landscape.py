@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -96,7 +97,7 @@ def _cover_land(rng: Generator, scene: Scene, textures: Textures) -> None:
     whole = Plot(width_m / 2, height_m / 2, reach_m, reach_m, rng.uniform(0, np.pi))
     scene.paint(whole, _land_finish(rng, textures, scene.cell_m), LAND)
     for _ in range(rng.poisson(width_m * height_m / 12000)):
-        patch = Plot(*rng.uniform(0, scene.size_m), *rng.uniform(10, 60, 2), rng.uniform(0, np.pi))
+        patch = scene.random_plot(rng, 10, 60)
         scene.paint(patch, _land_finish(rng, textures, scene.cell_m), LAND, rng.random() < 0.5)
 
 
@@ -142,8 +143,8 @@ class _Town:
         )
         blocks = [
             grid.part((west + east) / 2, (north + south) / 2, (east - west) / 2 - 5, (south - north) / 2 - 5)
-            for west, east in zip(alongs, alongs[1:], strict=False)
-            for north, south in zip(acrosses, acrosses[1:], strict=False)
+            for west, east in pairwise(alongs)
+            for north, south in pairwise(acrosses)
         ]
         blocks = [block for block in blocks if self._in_view(block, block.half_length)]
         makers = (self._houses, self._dense_housing, self._complexes, self._car_park, self._open_land)
@@ -201,7 +202,8 @@ class _Town:
                 self._builder.wall(lot.part(lot.half_length, 0, 0.25, lot.half_width), rng.uniform(1, 2.2))
             if rng.random() < 0.9:
                 sides = lot.half_length * rng.uniform(0.5, 0.85), rng.uniform(3.5, 6.5)
-                house = lot.part(*rng.uniform(-2, 2, 2), *sides, rng.normal(0, 0.08))
+                along, across = rng.uniform(-2, 2, 2)
+                house = lot.part(along, across, *sides, rng.normal(0, 0.08))
                 self._builder.house(house, rng.uniform(2.7, 7), max(self._pitched_share, 0.7))
 
     def _dense_housing(self, block: Plot) -> None:

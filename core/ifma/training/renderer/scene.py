@@ -85,6 +85,11 @@ class Scene:
         rows, columns = self.solid.shape
         return min(max(int(y / self.cell_m), 0), rows - 1), min(max(int(x / self.cell_m), 0), columns - 1)
 
+    def random_plot(self, rng: np.random.Generator, least_m: float, most_m: float) -> Plot:
+        """Anywhere and at any angle, with half sides between the two lengths."""
+        (x, y), (half_length, half_width) = rng.uniform(0, self.size_m), rng.uniform(least_m, most_m, 2)
+        return Plot(x, y, half_length, half_width, rng.uniform(0, np.pi))
+
     def paint(self, plot: Plot, finish: Finish, material: int, rounded: bool = False) -> None:
         """Cover the surface inside `plot` without changing its height."""
         self.build(plot, finish, material, 0, Roof.DRAPED, 0, rounded)

@@ -18,7 +18,7 @@ def plant_trees(rng: Generator, scene: Scene, textures: Textures, cover: float) 
     typical_m = log_uniform(rng, 2.2, 7)
     count = int(width_m * height_m / (1.6 * typical_m**2))
     rows, columns = (rng.integers(side, size=count) for side in scene.solid.shape)
-    clumps = fractal_noise(rng, [side // 8 + 1 for side in scene.solid.shape], 8 / scene.cell_m, 2, 0.7)
+    clumps = fractal_noise(rng, tuple(side // 8 + 1 for side in scene.solid.shape), 8 / scene.cell_m, 2, 0.7)
     fertility = clumps[rows // 8, columns // 8] + rng.normal(0, log_uniform(rng, 0.15, 1.5), count)
     ground = scene.material[rows, columns]
     allowed = (ground == LAND) | ((ground == PAVING) & (rng.random(count) < 0.2))
