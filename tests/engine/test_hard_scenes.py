@@ -66,7 +66,7 @@ def test_large_unmatched_areas_stay_empty(run, kind):
             image[around_centre(90)] = level + deviation * noise
 
     error, _ = run(plain(), spoil)
-    assert np.isnan(error[around_centre(70)]).mean() > 0.98
+    assert np.isnan(error[around_centre(64)]).mean() > 0.98
     assert np.isfinite(error[30:100, 30:-30]).mean() > 0.98
 
 

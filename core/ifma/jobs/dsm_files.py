@@ -43,13 +43,14 @@ def write_dsm(
         write_raster(paths[name], layers[layer], description, unit, tags, **placement)
 
     list(progress.map(write, [name for name in _LAYERS if name in paths], (0.95, 1), "Writing"))
+    low_m, high_m = np.percentile(layers[HEIGHT][known], (2, 98)).astype(float).round(2).tolist()
     figures: dict = {
         "crs": grid.crs.to_string(),
         "resolution_m": grid.cell_m,
         "vertical_datum": VERTICAL_DATUM,
         "completeness": round(100 * sum(p.kept_px for p in pieces) / sum(p.shared_px for p in pieces), 2),
         "filled": round(100 * float(layers[FILLED][known].mean()), 2),
-        "height_range_m": np.percentile(layers[HEIGHT][known], (2, 98)).astype(float).round(2).tolist(),
+        "height_range_m": [low_m, high_m],
     }
     if "uncertainty" in paths:
         figures["median_uncertainty"] = round(float(np.median(layers[UNCERTAINTY][known])), 3)
@@ -59,9 +60,7 @@ def write_dsm(
         )
     return figures, [
         f"{cells.width} x {cells.height} cells of {grid.cell_m:g} m in {grid.crs.name}.",
-        "Most heights lie from {:.0f} to {:.0f} m above the {}.".format(
-            *figures["height_range_m"], VERTICAL_DATUM
-        ),
+        f"Most heights lie from {low_m:.0f} to {high_m:.0f} m above the {VERTICAL_DATUM}.",
         "{completeness:.1f}% of the overlap has a height; {filled:.1f}% of the cells were filled.".format(
             **figures
         ),

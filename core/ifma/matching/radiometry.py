@@ -26,3 +26,11 @@ def local_contrast(normalised: np.ndarray) -> np.ndarray:
     coverage = np.maximum(cv2.blur(valid, (7, 7)), 1e-3)
     detail = (grey - cv2.blur(grey, (7, 7)) / coverage) * valid
     return detail / np.sqrt(cv2.blur(detail * detail, (7, 7)) / coverage + np.float32(0.002))
+
+
+def shrink(image: np.ndarray, factor: int) -> np.ndarray:
+    """Average blocks, dropping the rows and columns left over."""
+    height, width = image.shape[0] // factor, image.shape[1] // factor
+    return cv2.resize(
+        image[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
+    )

@@ -10,10 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ifma.geometry.box import Box
 from ifma.matching.agreement import warp_strip
-from ifma.matching.radiometry import local_contrast, normalise
+from ifma.matching.radiometry import local_contrast, normalise, shrink
 from ifma.matching.segments import label_segments
 from ifma.matching.semiglobal import SemiGlobal, semi_global
-from ifma.matching.ties import shrink
 
 _FACTOR = 2
 # Lighter than the matcher's, so that a small roof far above its surroundings can win.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ifma.matching.radiometry import local_contrast, normalise
+from ifma.matching.radiometry import local_contrast, normalise, shrink
 
 ENOUGH_TIES = 8
 _COARSE_RADIUS, _FINE_RADIUS = 9, 16
@@ -30,14 +30,6 @@ class Ties:
 
     def select(self, chosen: np.ndarray) -> Ties:
         return Ties(self.points[chosen], self.disparity[chosen], self.row_offset[chosen])
-
-
-def shrink(image: np.ndarray, factor: int) -> np.ndarray:
-    """Average blocks, dropping the rows and columns left over."""
-    height, width = image.shape[0] // factor, image.shape[1] // factor
-    return cv2.resize(
-        image[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
-    )
 
 
 def find_ties(left: np.ndarray, strip: np.ndarray, attempts: int) -> Ties:

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from ifma.matching.agreement import hidden_from_right, local_correlation, warp_strip
-from ifma.matching.radiometry import local_contrast, normalise
+from ifma.matching.radiometry import local_contrast, normalise, shrink
 
 _WINDOW_PX = 15
-_LEAST_CORRELATION = 0.3
+_LEAST_CORRELATION, _LEAST_BROAD_CORRELATION = 0.3, 0.4
 # An area without evidence is a void when it holds a disc of this radius.
 _LARGE_RADIUS_PX = 48
 # Where the views agree nearly everywhere, a much smaller disagreement is already suspect.
@@ -35,6 +35,11 @@ def find_voids(
     shared = np.isfinite(left) & np.isfinite(seen)
 
     evidence = measured & shared & (local_correlation(detail, seen, _WINDOW_PX) > _LEAST_CORRELATION)
+    evidence |= (
+        measured
+        & shared
+        & (_broad_correlation(left, warp_strip(strip, candidates)) > _LEAST_BROAD_CORRELATION)
+    )
     # Noise correlates here and there by chance, so only dense evidence in a sizeable patch counts.
     agreed = _sizeable(_share(evidence, _WINDOW_PX) > 0.5)
     explained = agreed | hidden_from_right(candidates, agreed & measured)
@@ -46,6 +51,12 @@ def find_voids(
     suspect |= _holding_discs(textured & ~explained, shared, small_px)
     suspect |= _may_overhang(strip, np.where(agreed & measured, candidates, np.float32(np.nan)))
     return ~shared | (suspect & ~explained), shared
+
+
+def _broad_correlation(left: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Lawns and shade keep their mottling when their fine grain is only noise."""
+    first, second = (local_contrast(normalise(shrink(image, 3))) for image in (left, seen))
+    return cv2.resize(local_correlation(first, second, 9), left.shape[::-1])
 
 
 def _may_overhang(strip: np.ndarray, trusted: np.ndarray) -> np.ndarray:
@@ -74,5 +85,6 @@ def _holding_discs(area: np.ndarray, shared: np.ndarray, radius_px: float) -> np
     centres = distance_to(shared & ~area) > radius_px
     if not (centres & shared).any():
         return np.zeros_like(area)
-    centres &= _share(shared, 2 * int(radius_px) + 1) > 0.6
+    side = 2 * int(radius_px) + 1
+    centres &= cv2.blur(shared.astype(np.float32), (side, side), borderType=cv2.BORDER_CONSTANT) > 0.7
     return distance_to(centres) < 1.4 * radius_px + _WINDOW_PX / 2

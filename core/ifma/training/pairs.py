@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from ifma.training.renderer.buildings import Builder
 from ifma.training.renderer.dates import later_sky, random_sky, weathered, with_cars
 from ifma.training.renderer.landscape import random_scene
 from ifma.training.renderer.lighting import illuminate
 from ifma.training.renderer.noise import log_uniform
 from ifma.training.renderer.raycast import Viewpoint, render_view
+from ifma.training.renderer.scene import Scene
 from ifma.training.renderer.sensor import with_waves
 from ifma.training.renderer.textures import Textures
 
@@ -38,6 +40,9 @@ def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
     pixel_m = log_uniform(rng, 0.28, 0.4) if rng.random() < 0.55 else log_uniform(rng, 0.4, 0.9)
     rows, columns = (int((side + 2 * _MARGIN_PX) * _CELLS_PER_PIXEL) for side in _SHAPE)
     scene = random_scene(rng, (rows, columns), pixel_m / _CELLS_PER_PIXEL, textures)
+    base_to_height, (middle_x, lean_y) = log_uniform(rng, 0.12, 0.68), rng.normal(0, 0.16, 2)
+    if rng.random() < 0.25:
+        _add_towers(rng, scene, textures, pixel_m, base_to_height)
     change = rng.choice([0, rng.uniform(0.03, 0.3), rng.uniform(0.6, 1)], p=(0.3, 0.25, 0.45))
     sky = random_sky(rng)
     skies = [sky, later_sky(rng, sky, change)]
@@ -48,7 +53,6 @@ def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
     else:
         days = [with_cars(rng, scene, occupancy, 1.4)] * 2
     days[1] = weathered(rng, days[1], textures, change)
-    base_to_height, (middle_x, lean_y) = log_uniform(rng, 0.12, 0.68), rng.normal(0, 0.16, 2)
     ground = pixel_m * np.array([[1, 0, _MARGIN_PX], [0, 1, _MARGIN_PX]], float)
     sides = []
     for day, sky, half in zip(days, skies, (0.5, -0.5), strict=True):
@@ -58,3 +62,13 @@ def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
         disparity = view.height_m * np.float32(base_to_height / pixel_m)
         sides.append(Side(with_waves(rng, view.radiance, view.water), disparity, view.water))
     return sides[0], sides[1]
+
+
+def _add_towers(
+    rng: Generator, scene: Scene, textures: Textures, pixel_m: float, base_to_height: float
+) -> None:
+    """Roofs whose disparity exceeds their width, which a matcher would otherwise learn to take for noise."""
+    builder = Builder(rng, scene, textures)
+    for _ in range(rng.integers(2, 8)):
+        height_m = min(log_uniform(rng, 14, 105) * pixel_m / base_to_height, 220)
+        builder.tower(scene.random_plot(rng, 7 * pixel_m, 30 * pixel_m), height_m)

@@ -68,6 +68,9 @@ class Builder:
                 rise_m = 2 if roof == Roof.SAWTOOTH else rng.uniform(0.05, 0.6) * part.half_width
                 self._scene.build(part, finish, material, eaves_m, roof, rise_m, rng.random() < 0.2)
 
+    def tower(self, plot: Plot, height_m: float) -> None:
+        self._flat_top(plot, self._finish(), self._material(), self._ground_m(plot) + height_m)
+
     def wall(self, plot: Plot, height_m: float) -> None:
         """A fence, a lorry or, when it is wide, a raised road."""
         self._scene.build(plot, self._finish(), self._material(), self._ground_m(plot) + height_m)
