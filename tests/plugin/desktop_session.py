@@ -153,6 +153,7 @@ def session():
         record["error"] = traceback.format_exc()
     (FOLDER / "record.json").write_text(json.dumps(record), encoding="utf-8")
     QgsProject.instance().clear()
+    pause(1)  # QGIS 3.22 never exits while a map is being drawn.
     QgsApplication.exit()
 
 

@@ -31,7 +31,7 @@ def record(installed, pair, folder):
         variables["QT_QPA_PLATFORM"] = "xcb"
         command = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24", "timeout", "280", *command]
     ending = subprocess.run(command, env=variables, capture_output=True, timeout=300)
-    assert (folder / "record.json").exists(), os.fsdecode(ending.stderr)
+    assert ending.returncode == 0, os.fsdecode(ending.stderr)
     record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
     assert "error" not in record, record["error"] + record.get("log", "")
     return record
