@@ -85,6 +85,7 @@ def test_bad_images_are_named_with_their_cause(refused, bad_images, case, cause)
         "--resolution=0.06",
         "--crs=EPSG:4326",
         "--crs=nonsense",
+        "--crs=EPSG:32740",
         "--threads=0",
         "--device=cuda:64",
         "--model=absent.safetensors",
@@ -116,8 +117,14 @@ def test_an_output_is_replaced_only_when_asked_and_only_by_a_whole_one(
 def test_an_input_is_never_an_output(refused, town, tmp_path):
     right = shutil.copy(town["view_2"], tmp_path / "scene_ortho.tif")
     os.link(right, tmp_path / "link.tif")
-    for name in ("scene_ortho.tif", "scene.tif", "link.tif"):
+    for name in ("scene_ortho.tif", "scene.tif", "link.tif", "absent/../scene_ortho.tif"):
         assert "is an input" in refused(right, "--overwrite", output=tmp_path / name)
+
+
+def test_replacing_a_result_removes_the_files_that_belonged_to_it(tmp_path):
+    ifma.render(output=tmp_path, size=128, views=3)
+    ifma.render(output=tmp_path, size=128, seed=1, overwrite=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"view_1.tif", "view_2.tif", "truth_dsm.tif"}
 
 
 def test_two_runs_cannot_write_one_output(refused, tmp_path):

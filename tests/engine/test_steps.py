@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import rasterio
 
 import ifma
 from ifma.geometry.box import transform
@@ -57,6 +58,20 @@ def test_another_matchers_disparity_can_be_triangulated(rectified, town, rasters
     assert np.nanmedian(np.abs(rasters.error(tmp_path / "dsm.tif", town["truth_dsm"]))) < 0.6
 
 
+def test_scaled_integers_and_stray_values_are_read_for_what_they_are(rectified, matched, rasters, tmp_path):
+    clean = ifma.triangulate(matched["outputs"]["output"], rectified["output"], output=tmp_path / "clean.tif")
+    disparity = rasters.read(matched["outputs"]["output"])
+    disparity[np.random.default_rng(0).random(disparity.shape) < 0.003] += 40
+    path = rasters.write(
+        tmp_path / "d.tif", np.nan_to_num(16 * disparity, nan=-32768).round().astype(np.int16)
+    )
+    with rasterio.open(path, "r+") as raster:
+        raster.scales = (1 / 16,)
+    result = ifma.triangulate(path, rectified["output"], output=tmp_path / "dsm.tif")
+    assert result["filled"] < clean["filled"] + 3
+    assert np.nanmedian(np.abs(rasters.error(tmp_path / "dsm.tif", tmp_path / "clean.tif"))) < 0.05
+
+
 def test_polarity_row_offset_and_a_far_range_are_found(rectified, matched, rasters, tmp_path):
     left, right = (rasters.read(rectified[side])[:, ::-1] for side in ("left", "right"))
     right = np.pad(np.roll(right, 2, 0), ((0, 0), (130, 0)), constant_values=np.nan)
@@ -85,6 +100,8 @@ def test_mismatched_inputs_are_refused(rectified, matched, town, tmp_path):
     output = tmp_path / "out.tif"
     with pytest.raises(ifma.InputError, match="not a rectified pair"):
         ifma.match(rectified["left"], town["view_2"], output=output)
+    with pytest.raises(ifma.InputError, match="too few tie points"):
+        ifma.match(rectified["left"], rectified["right"], output=output, range=np.array([200, 300]))
     with pytest.raises(ifma.InputError, match="on the grid of"):
         ifma.triangulate(town["view_1"], rectified["output"], output=output)
     with pytest.raises(ifma.InputError, match=r"geometry\.json"):

@@ -48,17 +48,24 @@ def run() -> NoReturn:
     # Collecting while torch's million objects are made takes a fifth of its import.
     gc.set_threshold(200_000)
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: _cancel())
+        signal.signal(stop, lambda *_: threading.Thread(target=_cancel).start())
     if os.environ.get("IFMA_WATCH_STDIN"):
-        threading.Thread(target=_cancel_when_stdin_closes, daemon=True).start()
-    status = main()
-    sys.stdout.flush()
+        # On Windows, a read that waits on the standard handle blocks the loading of NumPy's libraries.
+        pipe = os.dup(0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        threading.Thread(target=_cancel_when_closed, args=(pipe,), daemon=True).start()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _cancel()
     # Every file is closed by now, and unloading torch takes half a second.
     os._exit(status)
 
 
-def _cancel_when_stdin_closes() -> None:
-    while os.read(sys.stdin.fileno(), 1024):
+def _cancel_when_closed(pipe: int) -> None:
+    while os.read(pipe, 1024):
         pass
     _cancel()
 

@@ -19,6 +19,14 @@ def utm_zone(longitude: float, latitude: float) -> CRS:
     return CRS.from_epsg((32601 if latitude >= 0 else 32701) + int((longitude + 180) % 360 // 6))
 
 
+def _is_meant_for(crs: CRS, ground: np.ndarray) -> bool:
+    """With some leeway, since neighbouring zones are often used."""
+    if crs.area_of_use is None:
+        return True
+    west, south, east, north = np.add(crs.area_of_use.bounds, (-10, -10, 10, 10))
+    return bool(south <= ground[1] <= north and (ground[0] - west) % 360 <= east - west + 360 * (east < west))
+
+
 def round_cell_size_m(pixel_m: float) -> float:
     return float(_ROUND_SIZES_M[np.abs(np.log(_ROUND_SIZES_M / pixel_m)).argmin()])
 
@@ -52,6 +60,11 @@ class MapGrid:
                     f"--crs {chosen.name} is not a plain projected CRS. Give one without a vertical datum, "
                     f"such as {utm_zone(*ground[:2]).to_string()}."
                 )
+            if not _is_meant_for(chosen, ground):
+                raise InputError(
+                    f"--crs {chosen.name} is for another part of the world. "
+                    f"Give a local one, such as {utm_zone(*ground[:2]).to_string()}."
+                )
             from_degrees = Transformer.from_crs(4326, chosen, always_xy=True, allow_ballpark=False)
             x, y = from_degrees.transform([ground[0]] * 2, [ground[1], ground[1] + 1e-5], errcheck=True)
         except ProjError as error:
@@ -80,6 +93,10 @@ class MapGrid:
         """`N x 3` ground points to (column, row, height), with integers at the sub-cells' centres."""
         x, y = self.from_degrees.transform(ground[:, 0], ground[:, 1])
         size = self.cell_size / self.subdivision
+        if not np.ptp(x) < 1e6 * size:
+            raise InputError(
+                f"The scene crosses the edge of {self.crs.name}. Leave out --crs to use its UTM zone."
+            )
         return np.column_stack([x / size - 0.5, -y / size - 0.5, ground[:, 2]])
 
     def geotransform(self, cells: Box) -> tuple[float, ...]:

@@ -22,7 +22,6 @@ from ifma.io.cameras import from_rasterio
 # Raw and rectified images are not georeferenced, and should not be.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
-_UNTAGGED_NODATA = -999
 _BLACK_BORDER = np.ones((9, 9), np.uint8)
 
 
@@ -48,6 +47,7 @@ class Image:
         if not self.bands:
             self._dataset.close()
             raise InputError(f"{path} holds no image bands. Give the image itself.")
+        self._scale, self._offset = self._dataset.scales[0], self._dataset.offsets[0]
         self._masked = any(MaskFlags.all_valid not in flags for flags in self._dataset.mask_flag_enums)
 
     def __enter__(self) -> Image:
@@ -92,8 +92,8 @@ class Image:
             raise InputError(
                 f"{self.path} is truncated or damaged ({error.__cause__ or error}). Get a whole copy."
             ) from error
-        values = bands.mean(0)
-        values[np.isinf(values) | (values == _UNTAGGED_NODATA)] = np.nan
+        bands[np.isinf(bands) | (bands == -999) | (bands <= -9999)] = np.nan  # Nodata that is often untagged.
+        values = bands.mean(0) * self._scale + self._offset
         if masks is not None:
             values[~masks.any(0)] = np.nan
         return values

@@ -7,20 +7,22 @@ import hashlib
 import json
 import os
 import shutil
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
 
 from ifma.errors import InputError
 
 _staging_folders: set[Path] = set()
+_renaming = threading.Lock()
 
 
 def discard_unfinished() -> None:
-    """For a process that is about to end without unwinding."""
+    """For a process that is about to end without unwinding. Lets renaming finish, and none begin."""
+    _renaming.acquire()
     for folder in list(_staging_folders):
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -39,32 +41,32 @@ def write_json(path: Path, content: dict) -> None:
 
 
 @contextmanager
-def staged(outputs: dict[str, Path], inputs: Iterable[Path], overwrite: bool) -> Iterator[dict[str, Path]]:
+def staged(
+    outputs: dict[str, Path], inputs: Iterable[Path], overwrite: bool, superseded: Iterable[str] = ()
+) -> Iterator[dict[str, Path]]:
     """Check the outputs, which share a folder, and give temporary paths to write under the same names.
 
-    They are renamed when the block succeeds, the first of them last.
+    They are renamed when the block succeeds, the first of them last. When that one replaces a file, the
+    files named in `superseded`, which belonged with it, are removed.
     """
-    main = next(iter(outputs.values()))
-    # The nearest folder that exists, so that a failed run creates none.
-    home = next(folder for folder in main.parents if os.path.lexists(folder))
-    key = hashlib.sha256(os.fsencode(os.path.normcase(main.resolve()))).hexdigest()[:16]
-    staging = home / f".ifma-{key}"
+    outputs = {name: path.parent.resolve() / path.name for name, path in outputs.items()}
+    main, sources = next(iter(outputs.values())), [source for source in inputs if source.exists()]
     try:
-        with FileLock(user_cache_path("ifma-stereo", ensure_exists=True) / "locks" / key, timeout=0):
-            _check(outputs.values(), list(inputs), overwrite)
-            shutil.rmtree(staging, ignore_errors=True)
-            _staging_folders.add(staging)
-            try:
-                staging.mkdir()
-                temporary = {name: staging / f"{name}.partial" for name in outputs}
-                yield temporary
+        _check(outputs.values(), sources, overwrite)
+        with _staging_folder(main) as staging:
+            temporary = {name: staging / f"{name}.partial" for name in outputs}
+            yield temporary
+            with _renaming:
+                _check(outputs.values(), sources, overwrite)
+                stale = [main.with_name(name) for name in superseded if main.exists()]
+                # GDAL would show the replaced files' statistics and overviews.
+                stale += [Path(f"{path}{end}") for path in outputs.values() for end in (".aux.xml", ".ovr")]
                 main.parent.mkdir(parents=True, exist_ok=True)
+                for path in stale:
+                    if path.is_file() and not any(map(path.samefile, sources)):
+                        path.unlink()
                 for name, path in reversed(outputs.items()):
                     temporary[name].replace(path)
-                    _drop_stale_sidecars(path)
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
-                _staging_folders.discard(staging)
     except Timeout as error:
         raise InputError(
             f"{main} is being written by another run. Wait for it, or choose another name."
@@ -73,25 +75,37 @@ def staged(outputs: dict[str, Path], inputs: Iterable[Path], overwrite: bool) ->
         if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise InputError(
-            f"{main} cannot be written ({error.strerror}). Choose a folder that you can write to "
+            f"{main} cannot be written ({error}). Choose a folder that you can write to "
             "and that has space, and close any program that has the file open."
         ) from error
+
+
+@contextmanager
+def _staging_folder(main: Path) -> Iterator[Path]:
+    """One run's folder for this output. It takes over what a killed run left."""
+    # The nearest folder that exists, so that a failed run creates none.
+    home = next(folder for folder in main.parents if os.path.lexists(folder))
+    staging = home / f".ifma-{hashlib.sha256(os.fsencode(os.path.normcase(main))).hexdigest()[:16]}"
+    staging.mkdir(exist_ok=True)
+    lock = FileLock(staging / "lock", timeout=0)
+    lock.acquire()
+    _staging_folders.add(staging)
+    try:
+        yield staging
+    finally:
+        lock.release()
+        shutil.rmtree(staging, ignore_errors=True)
+        _staging_folders.discard(staging)
 
 
 def _check(outputs: Iterable[Path], inputs: list[Path], overwrite: bool) -> None:
     existing = [path for path in outputs if path.exists()]
     for path in existing:
-        if any(source.exists() and path.samefile(source) for source in inputs):
+        if any(map(path.samefile, inputs)):
             raise InputError(f"{path} is an input, so it cannot be an output. Choose another name.")
     for path in existing:
         if not overwrite:
             raise InputError(f"{path} already exists. Choose another name, or replace it with --overwrite.")
-        # Fails for a folder, a read-only file, or a layer that Windows has locked.
+        # The first fails for a folder or a read-only file; the second for a layer that is open on Windows.
         path.open("r+b").close()
-
-
-def _drop_stale_sidecars(path: Path) -> None:
-    """GDAL would show the replaced file's statistics and overviews."""
-    for suffix in (".aux.xml", ".ovr"):
-        with suppress(FileNotFoundError):
-            path.with_name(path.name + suffix).unlink()
+        path.rename(path)

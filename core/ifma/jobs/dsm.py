@@ -50,7 +50,9 @@ def dsm(
                 (0.1, 0.92),
                 "Matching",
             )
-            figures, summary = write_dsm(list(pieces), gridder, paths, pair.names, run)
+            figures, summary = write_dsm(
+                list(pieces), gridder, paths, f"Check that {pair.names} are clear views of one place.", run
+            )
             figures |= scene.figures | {"model": matcher().name, "device": matcher().device}
             figures["images"] = [str(image.path.absolute()) for image in pair.images]
             summary.append(f"Matched with '{matcher().name}' on {matcher().device}.")

@@ -23,18 +23,19 @@ _LAYERS = {
 
 
 def write_dsm(
-    pieces: list[Piece], gridder: Gridder, paths: dict[str, Path], sources: str, progress: Progress
+    pieces: list[Piece], gridder: Gridder, paths: dict[str, Path], remedy: str, progress: Progress
 ) -> tuple[dict, list[str]]:
-    """Write the layers that `paths` names. Gives the DSM's figures and their summary."""
+    """Write the layers that `paths` names. Gives figures and their summary; `remedy` is for few heights."""
     progress.report(0.92, "Joining the tiles")
-    nothing = InputError(f"No height could be measured from {sources}. Give clear views of one place.")
     surfaces = [piece.surface for piece in pieces if piece.surface]
     if not surfaces:
-        raise nothing
+        raise InputError(f"No height could be measured. {remedy}")
     cells, layers = gridder.fuse(surfaces)
     known = np.isfinite(layers[HEIGHT])
     if not known.any():
-        raise nothing
+        raise InputError(
+            f"No cell of {gridder.grid.cell_m:g} m is half covered by heights. Give a finer --resolution."
+        )
     grid = gridder.grid
     placement = {"crs": grid.crs.to_wkt(), "transform": Affine.from_gdal(*grid.geotransform(cells))}
 
@@ -55,9 +56,7 @@ def write_dsm(
     if "uncertainty" in paths:
         figures["median_uncertainty"] = round(float(np.median(layers[UNCERTAINTY][known])), 3)
     if figures["completeness"] < 50:
-        progress.warn(
-            f"Only {figures['completeness']:.0f}% of the overlap has a height; the rest did not match."
-        )
+        progress.warn(f"Only {figures['completeness']:.0f}% of the overlap has a height. {remedy}")
     return figures, [
         f"{cells.width} x {cells.height} cells of {grid.cell_m:g} m in {grid.crs.name}.",
         f"Most heights lie from {low_m:.0f} to {high_m:.0f} m above the {VERTICAL_DATUM}.",

@@ -39,7 +39,7 @@ def match(
     COMMANDS["match"].check(range=range, threads=threads)
     if polarity not in POLARITY.suggestions:
         raise InputError(f"--polarity {polarity} is unknown. Give one of {', '.join(POLARITY.suggestions)}.")
-    range_px = (math.floor(range[0]), math.ceil(range[1])) if range else None
+    range_px = (math.floor(range[0]), math.ceil(range[1])) if range is not None else None
     if range_px and range_px[1] - range_px[0] > WIDEST_RANGE_PX:
         raise InputError(
             f"--range spans over {WIDEST_RANGE_PX} px. Narrow it, or leave it out to have it found."

@@ -16,7 +16,7 @@ from ifma.io.rasters import write_raster
 from ifma.jobs.dsm_files import VERTICAL_DATUM
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
-from ifma.options.commands import SEED, SIZE, VIEWS
+from ifma.options.commands import MOST_VIEWS, SEED, SIZE, VIEWS
 from ifma.pipeline.progress import Listener
 from ifma.training.renderer.raycast import Viewpoint
 from ifma.training.sample_town import PIXEL_M, SampleTown
@@ -36,10 +36,12 @@ def render(
 ) -> dict:
     """Write view_1.tif, view_2.tif and so on, and truth_dsm.tif, into the folder `output`."""
     COMMANDS["render"].check(size=size, views=views, seed=seed)
-    run, folder = Run("render", on_event), Path(output).absolute()
+    # Each view of a large scene needs gigabytes while it is rendered.
+    run, folder = Run("render", on_event, threads=1 if size > 1536 else None), Path(output).absolute()
     names = [f"view_{number}" for number in range(1, views + 1)]
     outputs = {name: folder / f"{name}.tif" for name in ("truth_dsm", *names)}
-    with staged(outputs, [], overwrite) as paths:
+    further_views = [f"view_{number}.tif" for number in range(views + 1, MOST_VIEWS + 1)]
+    with staged(outputs, [], overwrite, further_views) as paths:
         run.report(0.02, "Building the town")
         town = SampleTown(size, seed)
 

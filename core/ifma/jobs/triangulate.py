@@ -16,10 +16,14 @@ from ifma.io.rectified_folder import folder_files, read_geometry
 from ifma.jobs.dsm_files import write_dsm
 from ifma.jobs.run import PathLike, Run
 from ifma.matching.matcher import Match
+from ifma.matching.segments import without_speckles
 from ifma.options import COMMANDS
 from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, EpipolarPair
 from ifma.pipeline.progress import Listener
 from ifma.pipeline.surfaces import Gridder, Piece
+
+# Stray values must not count as surfaces that hide their neighbours.
+_SMALLEST_SURFACE_PX = 12
 
 
 def triangulate(
@@ -58,13 +62,22 @@ def triangulate(
             values = given.read(box)
             # Such a match lies outside the right image, however the matcher meant it.
             values[np.abs(values) > right.box.width] = np.nan
-            match = Match(values, np.zeros_like(values), np.isfinite(values))
+            match = Match(
+                values, np.zeros_like(values), np.isfinite(without_speckles(values, _SMALLEST_SURFACE_PX))
+            )
             return gridder.piece(pair, rectification, box, match, tile.grown(1) & left.box)
 
-        with staged(outputs, [*given.files, *files.values()], overwrite) as paths:
+        with staged(
+            outputs, [*given.files, *files.values()], overwrite, [f"{Path(output).stem}_uncertainty.tif"]
+        ) as paths:
             pieces = list(run.map(grid_tile, left.box.tiles(TILE_PX), (0.05, 0.92), "Triangulating"))
+            remedy = f"Check that {given.path} is left column minus right column, in pixels, for {folder}."
             figures, summary = write_dsm(
-                pieces, gridder, paths, f"{given.path} and the pair in {folder}", run
+                pieces,
+                gridder,
+                paths,
+                remedy,
+                run,
             )
             figures["convergence_deg"] = round(
                 angle_deg(*(line_of_sight(camera, centre) for camera in cameras)), 2

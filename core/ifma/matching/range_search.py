@@ -42,8 +42,8 @@ class Sketch:
     def mirrored(self) -> Sketch:
         return Sketch(self.box.mirrored(), -self.disparity[:, ::-1])
 
-    def skew(self) -> float:
-        """Positive when what stands out from the terrain has the larger disparity, as buildings do."""
+    def abrupt_relief(self) -> np.ndarray:
+        """Disparities less the terrain's, near steps. Buildings and trees give most of them one sign."""
         step, reach = _TERRAIN_STEP, _TERRAIN_REACH
         samples = np.pad(self.disparity[step // 2 :: step, step // 2 :: step], reach, constant_values=np.nan)
         windows = sliding_window_view(samples, (2 * reach + 1,) * 2)
@@ -55,7 +55,7 @@ class Sketch:
         spans = (
             cv2.dilate(np.where(known, side * self.disparity, -1e9), np.ones((7, 7))) for side in (1, -1)
         )
-        return float(np.nansum(np.clip(relief, -6, 6)[sum(spans) > 2]))
+        return np.clip(relief, -6, 6)[(sum(spans) > 2) & np.isfinite(relief)]
 
 
 def sketch(left: np.ndarray, strip: np.ndarray, box: Box, least_px: int) -> Sketch:

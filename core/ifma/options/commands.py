@@ -91,7 +91,8 @@ POLARITY = Option(
     advanced=True,
 )
 SIZE = Option("size", Kind.INTEGER, "Size (px)", "The width and height of each view.", 768, (128, 6144))
-VIEWS = Option("views", Kind.INTEGER, "Views", "How many views to render.", 2, (2, 16))
+MOST_VIEWS = 16
+VIEWS = Option("views", Kind.INTEGER, "Views", "How many views to render.", 2, (2, MOST_VIEWS))
 SEED = Option("seed", Kind.INTEGER, "Seed", "The same seed gives the same scene.", 0, (0, 2**31 - 1))
 
 _COMMANDS = (

@@ -22,6 +22,8 @@ _ROW_SEARCH_PX = 8
 _ATTEMPTS = 80
 # How far beyond its tie points a tile looks for towers.
 _TALLEST_PX = 224
+_LEAST_CONFIRMED_SHARE = 0.1
+_CLEAR_SKEW, _CLEAR_VOTE = 0.15, 0.05
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,13 @@ def match_rectified(
 
     found = list(progress.map(find_ties, boxes, (0.03, 0.1), "Aligning the rows"))
     everywhere = _pooled(found)
+    unmatchable = InputError(
+        f"{left.path} and {right.path} have too few tie points from {search_px[0]} to {search_px[1]} px "
+        f"along their rows. Give a rectified pair of one place, aligned to within {_ROW_SEARCH_PX - 1} rows "
+        f"('rectify' makes one){', and a --range that holds its disparities' if range_px else ''}."
+    )
     if everywhere is None and range_px is None:
-        raise InputError(
-            f"{left.path} and {right.path} have too few tie points along their rows. Give a rectified pair "
-            "('rectify' makes one), or give --range."
-        )
-    if everywhere is None:
-        progress.warn("Too few tie points to align the rows, so they are matched as they are.")
+        raise unmatchable
     tiles = {
         box: ties if len(ties) >= ENOUGH_TIES else everywhere for box, ties in zip(boxes, found, strict=True)
     }
@@ -71,13 +73,28 @@ def match_rectified(
         )
         return aligned(box).sketch(box.grown(MARGIN_PX), range_px or around_ties)
 
-    needed = boxes if range_px is None or polarity == "auto" else []
     sketches = dict(
-        zip(needed, progress.map(find_range, needed, (0.1, 0.25), "Finding the range"), strict=True)
+        zip(boxes, progress.map(find_range, boxes, (0.1, 0.25), "Finding the range"), strict=True)
     )
+    spans = [span for box, sketch in sketches.items() if (span := sketch.range_in(box))]
+    confirmed_share = np.mean([np.isfinite(sketch.disparity).mean() for sketch in sketches.values()])
+    if not spans or (everywhere is None and confirmed_share < _LEAST_CONFIRMED_SHARE):
+        raise unmatchable
+    if everywhere is None:
+        progress.warn("Too few tie points to align the rows, so they are matched as they are.")
     if polarity == "auto":
-        polarity = "positive" if sum(sketch.skew() for sketch in sketches.values()) >= 0 else "negative"
-    ranges = {box: range_px or sketches[box] for box in boxes}
+        vote = _upward_vote(list(sketches.values()), pair.aligned(_row_offset(everywhere)), matcher)
+        polarity = "positive" if vote >= 0 else "negative"
+        if abs(vote) < _CLEAR_VOTE:
+            progress.warn(
+                f"The polarity is unclear, so {polarity} was assumed. Give --polarity if you know it."
+            )
+    used = range_px or (int(np.min(spans)), int(np.max(spans)))
+    # A given range, or the scene's for a tile in which nothing was confirmed; its maximum is included.
+    ranges: dict[Box, Sketch | tuple[int, int]] = {
+        box: sketch if range_px is None and sketch.range_in(box) else (used[0], used[1] + 1)
+        for box, sketch in sketches.items()
+    }
 
     def match_tile(box: Box) -> Match:
         dense = _dense if polarity == "positive" else _mirrored_dense
@@ -87,9 +104,23 @@ def match_rectified(
     for box, part in zip(boxes, progress.map(match_tile, boxes, (0.25, 0.93), "Matching"), strict=True):
         whole.paste(left.box, part, box.grown(MARGIN_PX), box)
     if np.isnan(whole.disparity).all():
-        raise InputError(f"Nothing in {left.path} matches {right.path}. Give a rectified pair of one place.")
-    used = range_px or [span for box, sketch in sketches.items() if (span := sketch.range_in(box))]
-    return DisparityMap(whole, polarity, (int(np.min(used)), int(np.max(used))), _row_offset(everywhere))
+        raise unmatchable
+    return DisparityMap(whole, polarity, used, _row_offset(everywhere))
+
+
+def _upward_vote(sketches: list[Sketch], pair: EpipolarPair, matcher: Callable[[], Matcher]) -> float:
+    """Positive when disparity seems to grow with height."""
+    reliefs = [sketch.abrupt_relief() for sketch in sketches]
+    relief = np.concatenate(reliefs)
+    skew = float(relief.sum() / max(np.abs(relief).sum(), 1))
+    if abs(skew) > _CLEAR_SKEW or not relief.size:
+        return skew
+    # A learned matcher is surer of a scene that is the right way up.
+    sketch = sketches[int(np.argmax([len(relief) for relief in reliefs]))]
+    upright, inverted = (
+        dense(pair, sketch.box, sketch, matcher()).uncertainty for dense in (_dense, _mirrored_dense)
+    )
+    return skew + float(np.nanmean(np.log(inverted / upright)))
 
 
 def _pooled(found: list[Ties]) -> Ties | None:
