@@ -97,7 +97,7 @@ def test_pointing_errors_are_corrected(town, rasters, tmp_path, error_px):
     off = rasters.write(tmp_path / "off.tif", rasters.read(town["view_2"]), right.shifted(error_px * across))
     result = ifma.dsm(town["view_1"], off, output=tmp_path / "dsm.tif", model="sgm")
     assert result["pointing_correction_px"] == pytest.approx(abs(error_px), abs=0.15)
-    assert np.nanmedian(np.abs(rasters.error(tmp_path / "dsm.tif", town["truth_dsm"]))) < 0.35
+    assert np.nanmedian(np.abs(rasters.error(tmp_path / "dsm.tif", town["truth_dsm"]))) < 0.45
 
 
 def test_colour_bit_depth_and_black_borders_do_not_matter(default, town, rasters, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 
 from ifma.geometry.box import Box, transform
 from ifma.geometry.filling import GROUND_SIDE, find_donors, occluded_gaps
-from ifma.geometry.gridding import HEIGHT, coarsen, grid_points
+from ifma.geometry.gridding import HEIGHT, LAYERS, WEIGHT, Surface, coarsen, grid_points
 from ifma.geometry.map_grid import round_cell_size_m, utm_zone
 from ifma.geometry.rectification import rectify_area
 from ifma.geometry.triangulation import triangulate
@@ -55,7 +55,7 @@ def test_tiles_cover_a_box_exactly_once(seed):
 
 
 def gridded(columns, rows, heights, pixel_cells):
-    layers = np.zeros((4, *heights.shape), np.float32)
+    layers = np.zeros((LAYERS, *heights.shape), np.float32)
     layers[HEIGHT] = heights
     return grid_points(np.stack([columns, rows], -1), layers, pixel_cells)
 
@@ -85,8 +85,16 @@ def test_a_roof_edge_stays_sharp_and_the_ground_behind_it_is_marked_hidden():
     assert (surface.hidden[5, 1:-1] == np.isnan(profile)).all()
 
 
+def test_overlapping_tiles_blend_one_surface_and_choose_between_two():
+    old, new = Surface.empty(Box(0, 0, 4, 1)), Surface.empty(Box(0, 0, 4, 1))
+    old.layers[[HEIGHT, WEIGHT], 0] = [10, 10, 10, np.nan], [3, 3, 1, np.nan]
+    new.layers[[HEIGHT, WEIGHT], 0] = [11, 40, 40, 7], [1, 1, 3, 1]
+    old.absorb(new)
+    assert old.layers[HEIGHT, 0].tolist() == [10.25, 10, 40, 7]
+
+
 def test_coarse_cells_take_a_real_height_and_need_half_their_area():
-    layers = np.zeros((4, 3, 6), np.float32)
+    layers = np.zeros((LAYERS, 3, 6), np.float32)
     layers[HEIGHT] = [[30, 30, 0, 5, np.nan, np.nan]] * 3
     assert coarsen(layers, 3)[HEIGHT, 0] == pytest.approx([30, np.nan], nan_ok=True)
 

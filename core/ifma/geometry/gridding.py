@@ -10,14 +10,18 @@ from ifma.compiled import compiled
 from ifma.geometry.box import Box
 
 # A surface raster's layers. FILLED is 1 where a height was inferred, not measured.
-HEIGHT, UNCERTAINTY, GREY, FILLED = range(4)
+# WEIGHT falls to 0 at a tile's edge.
+LAYERS = 5
+HEIGHT, UNCERTAINTY, GREY, FILLED, WEIGHT = range(LAYERS)
+# Tiles that differ by more than this saw different surfaces, whose mean would be neither.
+_LARGEST_BLEND_M = 2.0
 # Neighbouring pixels further apart on the ground than this many pixel sizes span hidden ground.
 _LONGEST_EDGE = 2.6
 
 
 @dataclass(frozen=True)
 class Surface:
-    """Float32 `4 x H x W` layers over `box`, NaN where empty. `hidden` marks ground out of sight."""
+    """Float32 `5 x H x W` layers over `box`, NaN where empty. `hidden` marks ground out of sight."""
 
     box: Box
     layers: np.ndarray
@@ -25,15 +29,21 @@ class Surface:
 
     @classmethod
     def empty(cls, box: Box) -> Surface:
-        return cls(box, np.full((4, *box.shape), np.nan, np.float32), np.zeros(box.shape, bool))
+        return cls(box, np.full((LAYERS, *box.shape), np.nan, np.float32), np.zeros(box.shape, bool))
 
     def absorb(self, part: Surface) -> None:
-        """Take another surface wherever it is the higher."""
+        """Take in another surface, fading from one to the other where they overlap."""
         rows, columns = part.box.within(self.box)
         layers = self.layers[:, rows, columns]
-        np.copyto(
-            layers, part.layers, where=np.isnan(layers[HEIGHT]) | (part.layers[HEIGHT] > layers[HEIGHT])
+        close = np.abs(part.layers[HEIGHT] - layers[HEIGHT]) < _LARGEST_BLEND_M
+        weights = [side[WEIGHT][close] for side in (layers, part.layers)]
+        blended = (
+            np.average([layers[HEIGHT][close], part.layers[HEIGHT][close]], 0, weights) if close.any() else []
         )
+        np.copyto(
+            layers, part.layers, where=np.isnan(layers[HEIGHT]) | (part.layers[WEIGHT] > layers[WEIGHT])
+        )
+        layers[HEIGHT][close] = blended
         self.hidden[rows, columns] |= part.hidden
 
 
@@ -41,7 +51,7 @@ def grid_points(cells: np.ndarray, layers: np.ndarray, pixel_cells: float) -> Su
     """Join neighbouring pixels into triangles and keep the highest one over each cell's centre.
 
     `cells` is `H x W x 2`, (column, row) with integers at cell centres and NaN for no point; `layers` is
-    `4 x H x W`. Nothing is averaged across a step, so roof edges stay sharp and slopes unbiased.
+    `5 x H x W`. Nothing is averaged across a step, so roof edges stay sharp and slopes unbiased.
     """
     extremes = [[extreme(cells[..., axis]) for axis in range(2)] for extreme in (np.nanmin, np.nanmax)]
     surface = Surface.empty(Box.around(np.array(extremes)))
@@ -77,7 +87,7 @@ def _rasterise(
                         if stretched:
                             hidden[j, i] = True
                             continue
-                        for layer in range(4):
+                        for layer in range(LAYERS):
                             first = layers[layer, a[0], a[1]]
                             value = first + u * (layers[layer, b[0], b[1]] - first)
                             value += v * (layers[layer, c[0], c[1]] - first)
@@ -89,7 +99,7 @@ def _rasterise(
 @compiled
 def coarsen(layers: np.ndarray, factor: int) -> np.ndarray:
     """Give each block its median sub-cell, which is a real height, and its mean grey."""
-    coarse = np.full((4, layers.shape[1] // factor, layers.shape[2] // factor), np.nan, np.float32)
+    coarse = np.full((LAYERS, layers.shape[1] // factor, layers.shape[2] // factor), np.nan, np.float32)
     heights, places = np.empty(factor * factor, np.float32), np.empty((factor * factor, 2), np.int64)
     for row in range(coarse.shape[1]):
         for column in range(coarse.shape[2]):
@@ -102,6 +112,6 @@ def coarsen(layers: np.ndarray, factor: int) -> np.ndarray:
             if 2 * count >= factor * factor:
                 # With an even count, alternate between the two middle heights, so that slopes are unbiased.
                 y, x = places[np.argsort(heights[:count])[(count - (row + column) % 2) // 2]]
-                for layer in range(4):
+                for layer in range(LAYERS):
                     coarse[layer, row, column] = grey / count if layer == GREY else layers[layer, y, x]
     return coarse

@@ -83,7 +83,7 @@ def match(
             }
             summary = [
                 "Searched {} to {} px, with {} polarity.".format(*found.range_px, found.polarity),
-                f"The right image's rows were off by {found.row_offset_px:.2f} px.",
+                f"The right image's rows were off by {abs(found.row_offset_px):.2f} px.",
                 f"Matched with '{matcher().name}' on {matcher().device}.",
             ]
             return run.result(outputs, figures, summary, paths["report"])

@@ -65,7 +65,7 @@ def triangulate(
             match = Match(
                 values, np.zeros_like(values), np.isfinite(without_speckles(values, _SMALLEST_SURFACE_PX))
             )
-            return gridder.piece(pair, rectification, box, match, tile.grown(1) & left.box)
+            return gridder.piece(pair, rectification, box, match, tile)
 
         with staged(
             outputs, [*given.files, *files.values()], overwrite, [f"{Path(output).stem}_uncertainty.tif"]

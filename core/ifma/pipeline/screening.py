@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from ifma.geometry.box import Box
@@ -12,13 +13,16 @@ from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.voids import distance_to, find_voids
 
 _SMALL_HOLE_RADIUS_PX = 7
-_LARGEST_ERROR_PX = 8.0
+_LARGEST_ERROR_PX = 12.0
 _FILL_REACH_PX = 256
+_STEP_PX = 4
 
 
 def screen(pair: EpipolarPair, box: Box, match: Match, left: np.ndarray) -> tuple[Match, np.ndarray]:
     """The match to grid, and which pixels lie in both images. `left` is the left image over `box`."""
-    disparity = np.where(match.uncertainty > _LARGEST_ERROR_PX, np.float32(np.nan), match.disparity)
+    disparity = _sharpened(
+        np.where(match.uncertainty > _LARGEST_ERROR_PX, np.float32(np.nan), match.disparity)
+    )
     measured = match.measured & np.isfinite(disparity)
     screened = Match(disparity, match.uncertainty.copy(), measured & ~hidden_from_right(disparity, measured))
     fill(screened, occluded_gaps(disparity), GROUND_SIDE)
@@ -36,6 +40,14 @@ def fill(match: Match, holes: np.ndarray, quantile: float) -> None:
     donors = find_donors(match.disparity, holes, quantile, _FILL_REACH_PX)
     match.disparity.flat[donors.holes] = match.disparity.flat[donors.sources]
     match.uncertainty.flat[donors.holes] = match.uncertainty.flat[donors.sources] + 0.5 * donors.spread + 0.5
+
+
+def _sharpened(disparity: np.ndarray) -> np.ndarray:
+    """Move pixels that hang between a roof and the ground to the nearer of the two."""
+    window = np.ones((3, 3), np.uint8)
+    low, high = (side * cv2.dilate(np.nan_to_num(side * disparity, nan=-1e9), window) for side in (-1, 1))
+    nearer = np.where(disparity - low < high - disparity, low, high)
+    return np.where((high - low > _STEP_PX) & np.isfinite(disparity), nearer, disparity)
 
 
 def _small_holes(holes: np.ndarray) -> np.ndarray:

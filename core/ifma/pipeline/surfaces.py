@@ -8,7 +8,7 @@ import numpy as np
 
 from ifma.geometry.box import Box
 from ifma.geometry.filling import GROUND_SIDE, find_donors
-from ifma.geometry.gridding import FILLED, HEIGHT, UNCERTAINTY, Surface, coarsen, grid_points
+from ifma.geometry.gridding import FILLED, HEIGHT, LAYERS, UNCERTAINTY, Surface, coarsen, grid_points
 from ifma.geometry.map_grid import MapGrid
 from ifma.geometry.rectification import Rectification
 from ifma.geometry.rpc import Rpc
@@ -18,6 +18,7 @@ from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.screening import screen
 
 _HIDDEN_REACH_M = 150
+_OVERLAP_PX = 8
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ class Gridder:
     fill: bool
 
     def piece(
-        self, pair: EpipolarPair, rectification: Rectification, box: Box, match: Match, keep: Box
+        self, pair: EpipolarPair, rectification: Rectification, box: Box, match: Match, tile: Box
     ) -> Piece:
-        """Screen a match over `box` and grid its part in `keep`."""
+        """Screen a match over `box` and grid its part in and just around `tile`."""
+        keep = tile.grown(_OVERLAP_PX) & box
         left, inner = pair.left.read(box), keep.within(box)
         if np.isnan(match.disparity).all():
             return Piece(None, int(np.isfinite(left + pair.right.read(box))[inner].sum()), 0)
@@ -52,12 +54,13 @@ class Gridder:
         points = triangulate(disparity, keep, self.cameras, rectification, self.grid.to_sub_cells)
         uncertainty_m = match.uncertainty[inner] / rectification.pixels_per_metre
         layers = np.stack(
-            [points[..., 2], uncertainty_m, left[inner], ~match.measured[inner]], dtype=np.float32
+            [points[..., 2], uncertainty_m, left[inner], ~match.measured[inner], _fading(keep)],
+            dtype=np.float32,
         )
         return Piece(grid_points(points[..., :2], layers, self.grid.pixel_sub_cells), *counts)
 
     def fuse(self, surfaces: list[Surface]) -> tuple[Box, np.ndarray]:
-        """The DSM's cells and its `4 x H x W` layers."""
+        """The DSM's cells and its layers."""
         factor = self.grid.subdivision
         corners = np.concatenate([surface.box.corners for surface in surfaces])
         cells = Box.around(corners // factor)
@@ -74,7 +77,12 @@ class Gridder:
         heights = surface.layers[HEIGHT]
         reach = int(_HIDDEN_REACH_M * self.grid.subdivision / self.grid.cell_m) + 4
         donors = find_donors(heights, surface.hidden & np.isnan(heights), GROUND_SIDE, reach)
-        layers = surface.layers.reshape(4, -1)
+        layers = surface.layers.reshape(LAYERS, -1)
         layers[:, donors.holes] = layers[:, donors.sources]
         layers[UNCERTAINTY, donors.holes] += 0.25 * donors.spread
         layers[FILLED, donors.holes] = 1
+
+
+def _fading(box: Box) -> np.ndarray:
+    rows, columns = (np.minimum(np.arange(side), np.arange(side)[::-1]) + 1 for side in box.shape)
+    return np.minimum.outer(rows, columns).clip(max=2 * _OVERLAP_PX)

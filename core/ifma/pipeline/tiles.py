@@ -29,8 +29,7 @@ class Tile:
     outline: np.ndarray
 
     def box_in(self, rectification: Rectification) -> Box:
-        # One more pixel joins this tile's triangles to its neighbours'.
-        return Box.around(transform(rectification.left, self.outline)).grown(1)
+        return Box.around(transform(rectification.left, self.outline))
 
 
 def plan_tiles(survey: Survey) -> list[Tile]:
@@ -77,7 +76,7 @@ def surface_range_px(rectification: Rectification, terrain_m: tuple[float, float
 def process_tile(survey: Survey, tile: Tile, matcher: Callable[[], Matcher], gridder: Gridder) -> Piece:
     """`matcher` is asked for as late as can be, since it may still be loading."""
     pair, rectification, range_px = rectify_tile(survey, tile)
-    keep = tile.box_in(rectification)
-    box = keep.grown(MARGIN_PX)
+    own = tile.box_in(rectification)
+    box = own.grown(MARGIN_PX)
     match = pair.match(box, pair.sketch(box, range_px), matcher())
-    return gridder.piece(pair, rectification, box, match, keep)
+    return gridder.piece(pair, rectification, box, match, own)
