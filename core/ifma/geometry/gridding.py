@@ -36,10 +36,8 @@ class Surface:
         rows, columns = part.box.within(self.box)
         layers = self.layers[:, rows, columns]
         close = np.abs(part.layers[HEIGHT] - layers[HEIGHT]) < _LARGEST_BLEND_M
-        weights = [side[WEIGHT][close] for side in (layers, part.layers)]
-        blended = (
-            np.average([layers[HEIGHT][close], part.layers[HEIGHT][close]], 0, weights) if close.any() else []
-        )
+        old, new = layers[:, close], part.layers[:, close]
+        blended = old[HEIGHT] + (new[HEIGHT] - old[HEIGHT]) * new[WEIGHT] / (old[WEIGHT] + new[WEIGHT])
         np.copyto(
             layers, part.layers, where=np.isnan(layers[HEIGHT]) | (part.layers[WEIGHT] > layers[WEIGHT])
         )

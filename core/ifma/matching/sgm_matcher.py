@@ -12,7 +12,8 @@ from ifma.matching.segments import without_speckles
 from ifma.matching.semiglobal import semi_global
 
 _PENALTIES = (70, 300)
-_SMALLEST_SURFACE_PX = 100
+_LEAST_CORRELATION = 0.1
+_SMALLEST_SURFACE_PX = 250
 
 
 class SgmMatcher:
@@ -23,7 +24,7 @@ class SgmMatcher:
         smooth = cv2.medianBlur(matched.disparity, 5)
         detail, strip_detail = local_contrast(left), local_contrast(strip)
         correlation = local_correlation(detail, warp_strip(strip_detail, smooth), 7)
-        confirmed = matched.consistent & (correlation > 0)
+        confirmed = matched.consistent & (correlation > _LEAST_CORRELATION)
         confirmed &= np.abs(smooth - matched.disparity) <= 1
         disparity = without_speckles(
             np.where(confirmed, _polished(smooth, detail, strip_detail), np.float32(np.nan)),

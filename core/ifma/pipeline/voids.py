@@ -41,7 +41,7 @@ def find_voids(
         & (_broad_correlation(left, warp_strip(strip, candidates)) > _LEAST_BROAD_CORRELATION)
     )
     # Noise correlates here and there by chance, so only dense evidence in a sizeable patch counts.
-    agreed = _sizeable(_share(evidence, _WINDOW_PX) > 0.5)
+    agreed = _sizeable(_share(evidence, _WINDOW_PX) > 0.5 * _share(known, _WINDOW_PX).clip(min=0.5))
     explained = agreed | hidden_from_right(candidates, agreed & measured)
     powers = (_share(np.nan_to_num(view) ** 2, _WINDOW_PX) for view in (detail, seen))
     textured = (np.maximum(*powers) > 0.5) & shared
