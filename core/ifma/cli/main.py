@@ -45,6 +45,8 @@ def run() -> NoReturn:
     # Tiles run one to a core; the libraries' own pools would only fight them.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Huge pages for tensors save a tenth of the time on Linux.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Collecting while torch's million objects are made takes a fifth of its import.
     gc.set_threshold(200_000)
     for stop in (signal.SIGINT, signal.SIGTERM):
