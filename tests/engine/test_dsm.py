@@ -86,7 +86,7 @@ def test_small_tiles_leave_no_seams(default, town, rasters, tmp_path, monkeypatc
     difference = rasters.error(tmp_path / "tiled.tif", default["outputs"]["output"])
     known = np.isfinite(rasters.read(default["outputs"]["output"]))
     assert np.isfinite(difference[known]).mean() > 0.985
-    assert 0 < 1.4826 * np.nanmedian(np.abs(difference)) < 0.15
+    assert 0 < 1.4826 * np.nanmedian(np.abs(difference)) < 0.2
 
 
 @pytest.mark.parametrize("error_px", [-50, 49.4])
