@@ -6,6 +6,7 @@ import threading
 from contextlib import nullcontext
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -14,6 +15,10 @@ from ifma.matching.matcher import Match
 from ifma.matching.semiglobal import semi_global
 from ifma.models.devices import choose_device, mixed_precision
 from ifma.models.files import DEFAULT_MODEL, load_model
+
+_NEIGHBOURHOOD_PX = 8
+# On real images, unsure estimates stand too high more often than too low.
+_DOWNWARD, _UPWARD = 0.35, 0.1
 
 
 class NetworkMatcher:
@@ -37,4 +42,14 @@ class NetworkMatcher:
                 prediction.log_error.clamp(-4, 5).exp(),
                 prediction.visible_logit > 0,
             )
-            return Match(*(output[0, 0].cpu().numpy() for output in outputs))
+            disparity, uncertainty, measured = (output[0, 0].cpu().numpy() for output in outputs)
+        return Match(_settled(disparity, uncertainty, np.isfinite(left)), uncertainty, measured)
+
+
+def _settled(disparity: np.ndarray, uncertainty: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Draw each pixel towards its surer neighbours, by a part of its own expected error at most."""
+    weights = (valid + np.float32(1e-4)) / uncertainty
+    weighted, total = (
+        cv2.GaussianBlur(raster, (0, 0), _NEIGHBOURHOOD_PX) for raster in (weights * disparity, weights)
+    )
+    return disparity + np.clip(weighted / total - disparity, -_DOWNWARD * uncertainty, _UPWARD * uncertainty)
