@@ -36,7 +36,7 @@ class Image:
             self._dataset = rasterio.open(self.path)
         except RasterioError as error:
             raise InputError(
-                f"{path} cannot be opened as a raster ({error}). Give a whole image file."
+                f"{path} cannot be opened: it is truncated, or not a raster ({error}). Give a whole image."
             ) from error
         self._lock = threading.Lock()
         self.box = Box(0, 0, self._dataset.width, self._dataset.height)

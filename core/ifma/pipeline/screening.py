@@ -16,6 +16,7 @@ _SMALL_HOLE_RADIUS_PX = 7
 _LARGEST_ERROR_PX = 12.0
 _FILL_REACH_PX = 256
 _STEP_PX = 4
+_EDGE_PX, _LARGEST_EDGE_ERROR_PX = 16, 3.0
 
 
 def screen(pair: EpipolarPair, box: Box, match: Match, left: np.ndarray) -> tuple[Match, np.ndarray]:
@@ -30,6 +31,8 @@ def screen(pair: EpipolarPair, box: Box, match: Match, left: np.ndarray) -> tupl
     least = int(np.floor(np.nanmin(match.disparity)))
     strip = pair.strip(box, least, int(np.nanmax(match.disparity)) - least + 2)
     void, shared = find_voids(left, strip, disparity - least, screened.measured)
+    # At the images' edge a matcher sees only half of the context, and nothing checks its guesses.
+    void |= (distance_to(~shared) < _EDGE_PX) & (screened.uncertainty > _LARGEST_EDGE_ERROR_PX)
     disparity[void], screened.measured[void] = np.nan, False
     fill(screened, _small_holes(np.isnan(disparity)) & ~void, LOW_MIDDLE)
     return screened, shared
