@@ -45,9 +45,9 @@ def run() -> NoReturn:
     # Tiles run one to a core; the libraries' own pools would only fight them.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    # Huge pages for tensors save a tenth of the time on Linux.
+    # Huge pages for tensors save page faults on Linux.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Collecting while torch's million objects are made takes a fifth of its import.
+    # Importing torch makes many objects that live on, so collecting then is wasted.
     gc.set_threshold(200_000)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: threading.Thread(target=_cancel).start())
@@ -62,7 +62,7 @@ def run() -> NoReturn:
         sys.stdout.flush()
     except BrokenPipeError:
         _cancel()
-    # Every file is closed by now, and unloading torch takes half a second.
+    # Every file is closed by now, so torch need not be unloaded.
     os._exit(status)
 
 

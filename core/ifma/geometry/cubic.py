@@ -32,6 +32,3 @@ class Cubic:
         centre, scale = (low + high) / 2, (high - low) / 2
         terms = cubic_terms(*((inputs - centre) / scale).T)
         return cls(centre, scale, np.linalg.lstsq(terms, outputs, rcond=None)[0])
-
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        return cubic_terms(*np.moveaxis((inputs - self.centre) / self.scale, -1, 0)) @ self.coefficients

@@ -10,7 +10,7 @@ from ifma.compiled import compiled
 from ifma.geometry.box import Box
 
 # A surface raster's layers. FILLED is 1 where a height was inferred, not measured.
-# WEIGHT falls to 0 at a tile's edge.
+# WEIGHT falls towards a tile's edge.
 LAYERS = 5
 HEIGHT, UNCERTAINTY, GREY, FILLED, WEIGHT = range(LAYERS)
 # Tiles that differ by more than this saw different surfaces, whose mean would be neither.

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from ifma.geometry.box import transform, translation
 from ifma.geometry.rpc import Rpc
+
+Values = TypeVar("Values", float, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Rectification:
     def disparity_at(self, height_m: float) -> float:
         return (height_m - self.height_m) * self.pixels_per_metre
 
-    def height_at(self, disparity_px: float) -> float:
+    def height_at(self, disparity_px: Values) -> Values:
         return self.height_m + disparity_px / self.pixels_per_metre
 
     def moved(self, x: float, y: float) -> Rectification:

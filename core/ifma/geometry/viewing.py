@@ -32,6 +32,10 @@ def angle_deg(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.degrees(np.arctan2(np.linalg.norm(np.cross(first, second)), first @ second)))
 
 
+def convergence_deg(cameras: tuple[Rpc, Rpc], ground: np.ndarray) -> float:
+    return angle_deg(*(line_of_sight(camera, ground) for camera in cameras))
+
+
 def pixel_size_m(camera: Rpc, ground: np.ndarray) -> float:
     """The side of a square with a pixel's area on the ground."""
     steps = camera.localise(camera.project(ground) + np.eye(2), ground[2])

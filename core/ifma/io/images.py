@@ -68,6 +68,7 @@ class Image:
         remedy = "Give the unprojected image as delivered, with its RPC in its tags or in a file beside it."
         try:
             if self._dataset.rpcs is None:
+                # A truncated file may have lost its RPC too; reading its end names the real cause.
                 self.read(Box(0, self.box.bottom - 1, 1, self.box.bottom))
                 raise InputError(f"{self.path} has no RPC camera model. {remedy}")
             camera = from_rasterio(self._dataset.rpcs)

@@ -42,7 +42,7 @@ def dsm(
             matcher = load_in_background(model, device)
             run.report(0.03, "Finding tie points")
             scene = survey(pair)
-            grid = MapGrid.choose(scene.pair.centre(), scene.pair.pixel_m(), resolution, crs)
+            grid = MapGrid.choose(scene.pair.centre, scene.pair.pixel_m(), resolution, crs)
             gridder = Gridder(scene.pair.cameras, grid, not no_fill)
             pieces = run.map(
                 lambda tile: process_tile(scene, tile, matcher, gridder),

@@ -9,7 +9,7 @@ import numpy as np
 from ifma.errors import InputError
 from ifma.geometry.box import Box, transform
 from ifma.geometry.map_grid import MapGrid
-from ifma.geometry.viewing import angle_deg, line_of_sight, pixel_size_m
+from ifma.geometry.viewing import convergence_deg, pixel_size_m
 from ifma.io.images import Image, Warped
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rectified_folder import folder_files, read_geometry
@@ -72,14 +72,6 @@ def triangulate(
         ) as paths:
             pieces = list(run.map(grid_tile, left.box.tiles(TILE_PX), (0.05, 0.92), "Triangulating"))
             remedy = f"Check that {given.path} is left column minus right column, in pixels, for {folder}."
-            figures, summary = write_dsm(
-                pieces,
-                gridder,
-                paths,
-                remedy,
-                run,
-            )
-            figures["convergence_deg"] = round(
-                angle_deg(*(line_of_sight(camera, centre) for camera in cameras)), 2
-            )
+            figures, summary = write_dsm(pieces, gridder, paths, remedy, run)
+            figures["convergence_deg"] = round(convergence_deg(cameras, centre), 2)
             return run.result(outputs, figures, summary, paths["report"])

@@ -15,7 +15,7 @@ def normalise(image: np.ndarray) -> np.ndarray:
     darkest, dark, middle, bright, brightest = np.percentile(sample, (1, 15, 50, 85, 99))
     spread = max(bright - dark, (brightest - darkest) / 8) or 1
     scaled = (image - np.float32(middle)) * np.float32(1.7 / spread)
-    # arcsinh, written out because NumPy's own is several times slower on most processors.
+    # arcsinh, written out because NumPy's own was slow in profiles.
     return np.copysign(1.3 * np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled)
 
 

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ifma.geometry.box import Box
 from ifma.matching.agreement import warp_strip
 from ifma.matching.radiometry import local_contrast, normalise, shrink
-from ifma.matching.segments import label_segments
+from ifma.matching.segments import label_segments, local_extremes
 from ifma.matching.semiglobal import SemiGlobal, semi_global
 
 _FACTOR = 2
@@ -51,11 +51,8 @@ class Sketch:
         terrain = np.take_along_axis(ranked, np.isfinite(ranked).sum(-1, keepdims=True) // 2, -1)[..., 0]
         relief = self.disparity - cv2.resize(terrain, self.disparity.shape[::-1])
         # Hills and valleys are as common as each other, so only abrupt relief counts.
-        known = np.isfinite(self.disparity)
-        spans = (
-            cv2.dilate(np.where(known, side * self.disparity, -1e9), np.ones((7, 7))) for side in (1, -1)
-        )
-        return np.clip(relief, -6, 6)[(sum(spans) > 2) & np.isfinite(relief)]
+        low, high = local_extremes(self.disparity, 7)
+        return np.clip(relief, -6, 6)[(high - low > 2) & np.isfinite(relief)]
 
 
 def sketch(left: np.ndarray, strip: np.ndarray, box: Box, least_px: int) -> Sketch:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
 from ifma.geometry.box import Box
 from ifma.geometry.filling import GROUND_SIDE, LOW_MIDDLE, find_donors, occluded_gaps
 from ifma.matching.agreement import hidden_from_right
 from ifma.matching.matcher import Match
+from ifma.matching.segments import local_extremes
 from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.voids import distance_to, find_voids
 
@@ -47,8 +47,7 @@ def fill(match: Match, holes: np.ndarray, quantile: float) -> None:
 
 def _sharpened(disparity: np.ndarray) -> np.ndarray:
     """Move pixels that hang between a roof and the ground to the nearer of the two."""
-    window = np.ones((3, 3), np.uint8)
-    low, high = (side * cv2.dilate(np.nan_to_num(side * disparity, nan=-1e9), window) for side in (-1, 1))
+    low, high = local_extremes(disparity, 3)
     nearer = np.where(disparity - low < high - disparity, low, high)
     return np.where((high - low > _STEP_PX) & np.isfinite(disparity), nearer, disparity)
 

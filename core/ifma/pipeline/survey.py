@@ -59,7 +59,7 @@ def survey(pair: StereoPair) -> Survey:
         if len(ties) < ENOUGH_TIES:
             continue
         # Over the whole range of heights the affine model is rough, so measure against the cameras.
-        heights_m = rectification.height_m + ties.disparity / rectification.pixels_per_metre
+        heights_m = rectification.height_at(ties.disparity)
         ground = pair.cameras[0].localise(
             transform(np.linalg.inv(rectification.left), ties.points), heights_m
         )

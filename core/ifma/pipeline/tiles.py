@@ -35,7 +35,7 @@ class Tile:
 def plan_tiles(survey: Survey) -> list[Tile]:
     """Squares along the epipolar lines, so that rectifying them wastes no area. The largest come first."""
     frame, whole = survey.pair.frame()
-    overlap = transform(frame.left, survey.pair.overlap())
+    overlap = transform(frame.left, survey.pair.overlap)
     outlines = [shared_area(box.corners, overlap) for box in whole.tiles(TILE_PX)]
     outlines = sorted(
         (outline for outline in outlines if len(outline)), key=lambda outline: -Box.around(outline).area

@@ -7,6 +7,7 @@ import numpy as np
 
 from ifma.matching.agreement import hidden_from_right, local_correlation, warp_strip
 from ifma.matching.radiometry import local_contrast, normalise, shrink
+from ifma.matching.segments import local_extremes
 
 _WINDOW_PX = 15
 _LEAST_CORRELATION, _LEAST_BROAD_CORRELATION = 0.3, 0.4
@@ -34,12 +35,9 @@ def find_voids(
     seen = warp_strip(strip_detail, np.where(known, candidates, np.float32(usual)))
     shared = np.isfinite(left) & np.isfinite(seen)
 
-    evidence = measured & shared & (local_correlation(detail, seen, _WINDOW_PX) > _LEAST_CORRELATION)
-    evidence |= (
-        measured
-        & shared
-        & (_broad_correlation(left, warp_strip(strip, candidates)) > _LEAST_BROAD_CORRELATION)
-    )
+    fine = local_correlation(detail, seen, _WINDOW_PX) > _LEAST_CORRELATION
+    broad = _broad_correlation(left, warp_strip(strip, candidates)) > _LEAST_BROAD_CORRELATION
+    evidence = measured & shared & (fine | broad)
     # Noise correlates here and there by chance, so only dense evidence in a sizeable patch counts.
     agreed = _sizeable(_share(evidence, _WINDOW_PX) > 0.5 * _share(known, _WINDOW_PX).clip(min=0.5))
     explained = agreed | hidden_from_right(candidates, agreed & measured)
@@ -63,11 +61,8 @@ def _may_overhang(strip: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     """Pixels that would fall outside the right image at the height of some surface near them."""
     risk = np.zeros(trusted.shape, bool)
     if np.isnan(strip).any():
-        for side in (1, -1):
-            extreme = cv2.dilate(
-                np.nan_to_num(side * trusted, nan=-1e6), np.ones((_NEAR_PX, _NEAR_PX), np.uint8)
-            )
-            risk |= np.isnan(warp_strip(strip, side * extreme)) & (extreme > -1e6)
+        for extreme in local_extremes(trusted, _NEAR_PX):
+            risk |= np.isnan(warp_strip(strip, extreme)) & np.isfinite(extreme)
     return risk
 
 

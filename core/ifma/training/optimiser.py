@@ -1,4 +1,4 @@
-"""Muon for the hidden layers' matrices and AdamW for the rest.
+"""Muon for the hidden layers' matrices and Adam for the rest.
 
 torch's own Muon takes only 2D weights and works in bf16, which many processors emulate slowly.
 """

@@ -11,11 +11,6 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def smooth_noise(rng: Generator, shape: tuple[int, ...], wavelength: float) -> np.ndarray:
-    """Float32 noise of about unit deviation, with features `wavelength` cells wide."""
-    return fractal_noise(rng, shape, wavelength, wavelength, 1)
-
-
 def fractal_noise(
     rng: Generator, shape: tuple[int, ...], longest: float, shortest: float, persistence: float
 ) -> np.ndarray:
