@@ -62,7 +62,7 @@ THREADS = Option(
     "threads",
     Kind.INTEGER,
     "Threads",
-    f"How many cores to use, each with about 0.4 GB of memory. By default, up to {MOST_DEFAULT_THREADS}.",
+    f"How many cores to use; more take more memory. By default, up to {MOST_DEFAULT_THREADS}.",
     bounds=(1, 1024),
     advanced=True,
 )
