@@ -63,6 +63,9 @@ class Box:
     def grown(self, margin: int) -> Box:
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
+    def moved(self, columns: int, rows: int) -> Box:
+        return Box(self.left + columns, self.top + rows, self.right + columns, self.bottom + rows)
+
     def mirrored(self) -> Box:
         """Where these pixels go when columns are negated."""
         return Box(1 - self.right, self.top, 1 - self.left, self.bottom)
@@ -79,6 +82,9 @@ class Box:
             left, top, max(min(self.right, other.right), left), max(min(self.bottom, other.bottom), top)
         )
 
+    def __or__(self, other: Box) -> Box:
+        return Box.around(np.concatenate([self.corners, other.corners]))
+
     def within(self, outer: Box) -> tuple[slice, slice]:
         """This box's rows and columns in an array that covers `outer`."""
         top, left = self.top - outer.top, self.left - outer.left
@@ -92,3 +98,8 @@ class Box:
         xs = np.linspace(self.left, self.right, columns + 1).round().astype(int).tolist()
         ys = np.linspace(self.top, self.bottom, rows + 1).round().astype(int).tolist()
         return [Box(left, top, right, bottom) for top, bottom in pairwise(ys) for left, right in pairwise(xs)]
+
+
+def scattered(boxes: list[Box]) -> list[Box]:
+    """An order in which any first few are spread over the whole."""
+    return [boxes[index] for index in np.argsort(np.arange(len(boxes)) * 0.618034 % 1)]

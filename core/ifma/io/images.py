@@ -33,7 +33,9 @@ class Image:
         if not self.path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
         try:
-            self._dataset = rasterio.open(self.path)
+            # Otherwise GDAL drops the vertical datum of older GeoTIFFs.
+            with rasterio.Env(GTIFF_REPORT_COMPD_CS=True):
+                self._dataset = rasterio.open(self.path)
         except RasterioError as error:
             raise InputError(
                 f"{path} cannot be opened: it is truncated, or not a raster ({error}). Give a whole image."
@@ -47,6 +49,8 @@ class Image:
         if not self.bands:
             self._dataset.close()
             raise InputError(f"{path} holds no image bands. Give the image itself.")
+        self.crs, self.transform = self._dataset.crs, self._dataset.transform
+        self.unit = self._dataset.units[0] or ""
         self._scale, self._offset = self._dataset.scales[0], self._dataset.offsets[0]
         self._masked = any(MaskFlags.all_valid not in flags for flags in self._dataset.mask_flag_enums)
 
@@ -60,8 +64,16 @@ class Image:
     @property
     def georeferencing(self) -> dict:
         """Keywords that place another raster of this size where this one is."""
-        placed = not self._dataset.transform.is_identity
-        return {"crs": self._dataset.crs, "transform": self._dataset.transform} if placed else {}
+        if not self.transform.is_identity:
+            return {"crs": self.crs, "transform": self.transform}
+        # QGIS draws a raster that has either of these warped by them.
+        points, crs = self._dataset.gcps
+        placed = {"gcps": points, "crs": crs} if points else {}
+        return placed | ({"rpcs": self._dataset.tags(ns="RPC")} if self.has_camera else {})
+
+    @property
+    def has_camera(self) -> bool:
+        return bool(self._dataset.tags(ns="RPC"))
 
     def camera(self) -> Rpc:
         """Raises InputError unless the image has an RPC that can be inverted over its whole area."""
@@ -94,7 +106,9 @@ class Image:
                 f"{self.path} is truncated or damaged ({error.__cause__ or error}). Get a whole copy."
             ) from error
         bands[np.isinf(bands) | (bands == -999) | (bands <= -9999)] = np.nan  # Nodata that is often untagged.
-        values = bands.mean(0) * self._scale + self._offset
+        values = bands.mean(0) if len(bands) > 1 else bands[0]
+        if (self._scale, self._offset) != (1, 0):
+            values = values * self._scale + self._offset
         if masks is not None:
             values[~masks.any(0)] = np.nan
         return values

@@ -52,12 +52,12 @@ def staged(
     outputs = {name: path.parent.resolve() / path.name for name, path in outputs.items()}
     main, sources = next(iter(outputs.values())), [source for source in inputs if source.exists()]
     try:
-        _check(outputs.values(), sources, overwrite)
+        check_outputs(outputs.values(), sources, overwrite)
         with _staging_folder(main) as staging:
             temporary = {name: staging / f"{name}.partial" for name in outputs}
             yield temporary
             with _renaming:
-                _check(outputs.values(), sources, overwrite)
+                check_outputs(outputs.values(), sources, overwrite)
                 stale = [main.with_name(name) for name in superseded if main.exists()]
                 # GDAL would show the replaced files' statistics and overviews.
                 stale += [Path(f"{path}{end}") for path in outputs.values() for end in (".aux.xml", ".ovr")]
@@ -74,10 +74,7 @@ def staged(
     except OSError as error:
         if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise InputError(
-            f"{main} cannot be written ({error}). Choose a folder that you can write to "
-            "and that has space, and close any program that has the file open."
-        ) from error
+        raise _unwritable(main, error) from error
 
 
 @contextmanager
@@ -98,14 +95,24 @@ def _staging_folder(main: Path) -> Iterator[Path]:
         _staging_folders.discard(staging)
 
 
-def _check(outputs: Iterable[Path], inputs: list[Path], overwrite: bool) -> None:
+def check_outputs(outputs: Iterable[Path], inputs: list[Path], overwrite: bool) -> None:
     existing = [path for path in outputs if path.exists()]
     for path in existing:
-        if any(map(path.samefile, inputs)):
+        if any(path.samefile(source) for source in inputs if source.exists()):
             raise InputError(f"{path} is an input, so it cannot be an output. Choose another name.")
     for path in existing:
         if not overwrite:
             raise InputError(f"{path} already exists. Choose another name, or replace it with --overwrite.")
         # The first fails for a folder or a read-only file; the second for a layer that is open on Windows.
-        path.open("r+b").close()
-        path.rename(path)
+        try:
+            path.open("r+b").close()
+            path.rename(path)
+        except OSError as error:
+            raise _unwritable(path, error) from error
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"{path} cannot be written ({error}). Choose a folder that you can write to "
+        "and that has space, and close any program that has the file open."
+    )

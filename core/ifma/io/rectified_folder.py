@@ -24,6 +24,10 @@ def folder_files(folder: Path) -> dict[str, Path]:
     return {"geometry": folder / "geometry.json", "left": folder / "left.tif", "right": folder / "right.tif"}
 
 
+def truth_files(folder: Path) -> dict[str, Path]:
+    return {"truth": folder / "truth.tif", "occlusion": folder / "occlusion.tif"}
+
+
 def write_geometry(path: Path, cameras: tuple[Rpc, Rpc], rectification: Rectification, figures: dict) -> None:
     content = {
         "format_version": FORMAT_VERSION,

@@ -16,6 +16,8 @@ _LIBRARIES = (
     "cv2",
     "rasterio",
     "pyproj",
+    "pyogrio",
+    "shapely",
     "torch",
     "safetensors",
     "filelock",
@@ -55,6 +57,8 @@ def doctor(*, on_event: Callable[[dict], None] | None = None) -> dict:
                     models.append(model)
                 except ifma.IfmaError as error:
                     problems.append(f"The '{model}' matcher does not work: {error}")
+            report(0.9, "Trying 'rectify' with a reference")
+            ifma.rectify(scene["view_1"], scene["view_2"], output=folder, reference=scene["truth_dsm"])
     summary = [
         ", ".join(f"{name} {version}" for name, version in versions.items()),
         f"Devices: {'; '.join(devices) or 'unknown'}",

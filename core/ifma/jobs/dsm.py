@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ifma.evaluation.scales import DSM
 from ifma.geometry.map_grid import MapGrid
 from ifma.io.images import Image
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.jobs.dsm_files import write_dsm
+from ifma.jobs.reference_runs import check_for_dsm, scored
 from ifma.jobs.run import PathLike, Run, load_in_background
 from ifma.options import COMMANDS
 from ifma.options.commands import DEVICE, MODEL
 from ifma.pipeline.pair import checked_pair
-from ifma.pipeline.progress import Listener
 from ifma.pipeline.surfaces import Gridder
 from ifma.pipeline.survey import survey
 from ifma.pipeline.tiles import plan_tiles, process_tile
+from ifma.progress import Listener
 
 
 def dsm(
@@ -23,6 +25,7 @@ def dsm(
     right: PathLike,
     *,
     output: PathLike,
+    reference: PathLike | None = None,
     resolution: float | None = None,
     crs: str | None = None,
     no_fill: bool = False,
@@ -38,6 +41,8 @@ def dsm(
     outputs = raster_and_companions(output, "uncertainty", "ortho", "filled")
     with Image(left) as first, Image(right) as second:
         pair = checked_pair(first, second)
+        if reference:
+            check_for_dsm(reference, pair, outputs, overwrite)
         with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
             matcher = load_in_background(model, device)
             run.report(0.03, "Finding tie points")
@@ -56,4 +61,5 @@ def dsm(
             figures |= scene.figures | {"model": matcher().name, "device": matcher().device}
             figures["images"] = [str(image.path.absolute()) for image in pair.images]
             summary.append(f"Matched with '{matcher().name}' on {matcher().device}.")
-            return run.result(outputs, figures, summary, paths["report"])
+            result = run.result(outputs, figures, summary, paths["report"])
+    return scored(result, reference, DSM, overwrite, run) if reference else result

@@ -9,13 +9,14 @@ from rasterio.transform import Affine
 
 from ifma.errors import InputError
 from ifma.geometry.gridding import FILLED, GREY, HEIGHT, UNCERTAINTY
+from ifma.io.heights import DATUM_TAG, ELLIPSOID
 from ifma.io.rasters import write_raster
-from ifma.pipeline.progress import Progress
 from ifma.pipeline.surfaces import Gridder, Piece
+from ifma.progress import Progress
 
-VERTICAL_DATUM = "WGS84 ellipsoid"
+VERTICAL_DATUM = ELLIPSOID.name
 _LAYERS = {
-    "output": (HEIGHT, f"Height above the {VERTICAL_DATUM}", "m", {"VERTICAL_DATUM": VERTICAL_DATUM}),
+    "output": (HEIGHT, f"Height above the {VERTICAL_DATUM}", "m", {DATUM_TAG: VERTICAL_DATUM}),
     "uncertainty": (UNCERTAINTY, "Expected absolute height error", "m", {}),
     "ortho": (GREY, "Orthoimage", "", {}),
     "filled": (FILLED, "1 where the height was interpolated, not measured", "", {}),

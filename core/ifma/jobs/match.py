@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from ifma.errors import InputError
+from ifma.evaluation.scales import DISPARITY
 from ifma.io.images import Image
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rasters import write_raster
 from ifma.io.rectified_folder import POLARITY_TAG
+from ifma.jobs.reference_runs import check_for_match, scored
 from ifma.jobs.run import PathLike, Run, load_in_background
 from ifma.options import COMMANDS
 from ifma.options.commands import DEVICE, MODEL, POLARITY
 from ifma.pipeline.disparity import match_rectified
 from ifma.pipeline.epipolar import WIDEST_RANGE_PX
 from ifma.pipeline.pair import MOST_PIXELS, check_two_images
-from ifma.pipeline.progress import Listener
+from ifma.progress import Listener
 
 
 def match(
@@ -27,6 +29,7 @@ def match(
     right: PathLike,
     *,
     output: PathLike,
+    reference: PathLike | None = None,
     range: Sequence[float] | None = None,
     polarity: str = POLARITY.default,
     model: PathLike = MODEL.default,
@@ -36,9 +39,7 @@ def match(
     on_event: Listener | None = None,
 ) -> dict:
     """Write left column minus right column for each left pixel, with its uncertainty. Raises InputError."""
-    COMMANDS["match"].check(range=range, threads=threads)
-    if polarity not in POLARITY.suggestions:
-        raise InputError(f"--polarity {polarity} is unknown. Give one of {', '.join(POLARITY.suggestions)}.")
+    COMMANDS["match"].check(range=range, polarity=polarity, threads=threads)
     range_px = (math.floor(range[0]), math.ceil(range[1])) if range is not None else None
     if range_px and range_px[1] - range_px[0] > WIDEST_RANGE_PX:
         raise InputError(
@@ -48,6 +49,8 @@ def match(
     outputs = raster_and_companions(output, "uncertainty")
     with Image(left) as first, Image(right) as second:
         _check_rectified(first, second)
+        if reference:
+            check_for_match(reference, first, outputs, overwrite)
         with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
             matcher = load_in_background(model, device)
             if polarity == "auto" and first.tags.get(POLARITY_TAG) in POLARITY.suggestions:
@@ -71,6 +74,7 @@ def match(
             figures = {
                 "model": matcher().name,
                 "device": matcher().device,
+                "images": [str(image.path.absolute()) for image in (first, second)],
                 "range_px": list(found.range_px),
                 "disparity_range_px": np.percentile(disparity[known], (2, 98))
                 .astype(float)
@@ -86,7 +90,8 @@ def match(
                 f"The right image's rows were off by {abs(found.row_offset_px):.2f} px.",
                 f"Matched with '{matcher().name}' on {matcher().device}.",
             ]
-            return run.result(outputs, figures, summary, paths["report"])
+            result = run.result(outputs, figures, summary, paths["report"])
+    return scored(result, reference, DISPARITY, overwrite, run) if reference else result
 
 
 def _check_rectified(left: Image, right: Image) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,16 @@ from ifma.geometry.box import Box
 from ifma.io.images import Image
 from ifma.io.outputs import staged
 from ifma.io.rasters import write_raster
-from ifma.io.rectified_folder import POLARITY_TAG, folder_files, write_geometry
+from ifma.io.rectified_folder import POLARITY_TAG, folder_files, truth_files, write_geometry
+from ifma.jobs.rectified_truth import write_truth
+from ifma.jobs.reference_runs import reference_dsm
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
 from ifma.pipeline.epipolar import TILE_PX
 from ifma.pipeline.pair import checked_pair
-from ifma.pipeline.progress import Listener
 from ifma.pipeline.survey import survey
 from ifma.pipeline.tiles import surface_range_px
+from ifma.progress import Listener
 
 _LARGEST_ROW_ERROR_PX = 0.3
 
@@ -28,17 +31,30 @@ def rectify(
     right: PathLike,
     *,
     output: PathLike,
+    reference: PathLike | None = None,
+    no_register: bool = False,
     threads: int | None = None,
     overwrite: bool = False,
     on_event: Listener | None = None,
 ) -> dict:
-    """Write left.tif, right.tif and geometry.json into the folder `output`. Raises InputError."""
+    """Write left.tif, right.tif and geometry.json into the folder `output`, and any truth.
+
+    Raises InputError.
+    """
     COMMANDS["rectify"].check(threads=threads)
     run, folder = Run("rectify", on_event, threads), Path(output).absolute()
-    outputs = folder_files(folder)
-    with Image(left) as first, Image(right) as second:
+    outputs = folder_files(folder) | (truth_files(folder) if reference else {})
+    with (
+        Image(left) as first,
+        Image(right) as second,
+        Image(reference) if reference else nullcontext() as lidar,
+    ):
         pair = checked_pair(first, second)
-        with staged(outputs, first.files + second.files, overwrite) as paths:
+        truth = reference_dsm(lidar, pair) if lidar else None
+        inputs = [path for image in (first, second, lidar) if image for path in image.files]
+        with staged(
+            outputs, inputs, overwrite, [path.name for path in truth_files(folder).values()]
+        ) as paths:
             run.report(0.03, "Finding tie points")
             scene = survey(pair)
             rectification, box = scene.pair.frame()
@@ -53,7 +69,7 @@ def rectify(
             spans = run.map(
                 lambda tile: views.sketch(tile, around).range_in(tile),
                 box.tiles(TILE_PX),
-                (0.2, 0.6),
+                (0.2, 0.4),
                 "Finding the range",
             )
             limits = [limit for span in spans if span for limit in span] or around
@@ -67,11 +83,22 @@ def rectify(
                 tags = {POLARITY_TAG: "positive" if side == "left" else "negative"}
                 write_raster(paths[side], pixels, f"Rectified {side} image", tags=tags)
 
-            list(run.map(write, ["left", "right"], (0.6, 1), "Writing"))
+            list(run.map(write, ["left", "right"], (0.4, 0.5 if truth else 1), "Writing"))
             figures = scene.figures | {"range_px": range_px, "size_px": [box.width, box.height]}
-            write_geometry(paths["geometry"], scene.pair.cameras, rectification, figures)
             summary = [
                 f"{box.width} x {box.height} px, with disparities from {range_px[0]} to {range_px[1]} px.",
                 f"Tie points miss their row by {scene.row_error_px:.2f} px (median).",
             ]
+            if truth:
+                found, sentences = write_truth(
+                    paths,
+                    scene,
+                    rectification,
+                    Box(0, 0, box.width, box.height),
+                    *truth,
+                    not no_register,
+                    run,
+                )
+                figures, summary = figures | found, summary + sentences
+            write_geometry(paths["geometry"], scene.pair.cameras, rectification, figures)
             return run.result({"output": folder, **outputs}, figures, summary)

@@ -11,13 +11,13 @@ from rasterio.transform import from_origin
 from ifma.geometry.box import Box, transform
 from ifma.geometry.rpc import Rpc
 from ifma.io.cameras import to_rasterio
+from ifma.io.heights import DATUM_TAG, ELLIPSOID
 from ifma.io.outputs import staged
 from ifma.io.rasters import write_raster
-from ifma.jobs.dsm_files import VERTICAL_DATUM
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
 from ifma.options.commands import MOST_VIEWS, SEED, SIZE, VIEWS
-from ifma.pipeline.progress import Listener
+from ifma.progress import Listener
 from ifma.training.renderer.raycast import Viewpoint
 from ifma.training.sample_town import PIXEL_M, SampleTown
 
@@ -60,7 +60,7 @@ def write_truth(path: Path, town: SampleTown) -> None:
     corner = _EASTING + town.margin_m - PIXEL_M / 2, _NORTHING - town.margin_m + PIXEL_M / 2
     placement = {"crs": _CRS, "transform": from_origin(*corner, PIXEL_M, PIXEL_M)}
     write_raster(
-        path, town.truth_m() + _HEIGHT_M, "True height", "m", {"VERTICAL_DATUM": VERTICAL_DATUM}, **placement
+        path, town.truth_m() + _HEIGHT_M, "True height", "m", {DATUM_TAG: ELLIPSOID.name}, **placement
     )
 
 

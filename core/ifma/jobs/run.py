@@ -10,11 +10,11 @@ from pathlib import Path
 
 from ifma import __version__
 from ifma.io.outputs import write_json
+from ifma.io.reports import REPORT_FORMAT_VERSION
 from ifma.matching.matcher import Matcher, load_matcher
-from ifma.pipeline.progress import Listener, Progress
+from ifma.progress import Listener, Progress
 
 PathLike = str | os.PathLike
-REPORT_FORMAT_VERSION = 1
 
 
 class Run(Progress):

@@ -19,8 +19,8 @@ from ifma.matching.matcher import Match
 from ifma.matching.segments import without_speckles
 from ifma.options import COMMANDS
 from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, EpipolarPair
-from ifma.pipeline.progress import Listener
 from ifma.pipeline.surfaces import Gridder, Piece
+from ifma.progress import Listener
 
 # Stray values must not count as surfaces that hide their neighbours.
 _SMALLEST_SURFACE_PX = 12

@@ -5,8 +5,6 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ifma.compiled import compiled
-
 
 def warp_strip(strip: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """The strip as the left image should see it (see census.py); NaN where the candidate is."""
@@ -25,18 +23,3 @@ def local_correlation(first: np.ndarray, second: np.ndarray, window: int) -> np.
         cv2.blur(a * b, (window, window)) for a, b in ((first, second), (first, first), (second, second))
     )
     return cross / np.sqrt(np.maximum(power, 0.02) * np.maximum(other_power, 0.02))
-
-
-@compiled
-def hidden_from_right(disparity: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """Pixels whose place in the right view is taken by a higher surface among the `trusted` ones."""
-    height, width = disparity.shape
-    hidden = np.zeros((height, width), np.bool_)
-    for y in range(height):
-        leftmost = np.inf
-        for x in range(width - 1, -1, -1):
-            if not np.isnan(disparity[y, x]):
-                hidden[y, x] = x - disparity[y, x] > leftmost + 1
-                if trusted[y, x]:
-                    leftmost = min(leftmost, x - disparity[y, x])
-    return hidden

@@ -38,12 +38,24 @@ class Match:
             raster[keep.within(box)] = getattr(part, name)[keep.within(part_box)]
 
 
+@dataclass(frozen=True)
+class Explanation:
+    """How one pixel was matched: a score from 0 to 1 for each candidate, and the estimate after each step."""
+
+    score_name: str
+    scores: np.ndarray
+    steps: dict[str, float]
+    uncertainty: float
+
+
 class Matcher(Protocol):
     name: str
     device: str
 
     def __call__(self, left: np.ndarray, strip: np.ndarray) -> Match:
         """Match normalised images. Disparity counts candidates (see census.py) and must grow with height."""
+
+    def explain(self, left: np.ndarray, strip: np.ndarray, row: int, column: int) -> Explanation: ...
 
 
 def load_matcher(model: str, device: str) -> Matcher:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ifma.geometry.box import Box
 from ifma.matching.agreement import warp_strip
 from ifma.matching.radiometry import local_contrast, normalise, shrink
-from ifma.matching.segments import label_segments, local_extremes
+from ifma.matching.segments import label_segments
 from ifma.matching.semiglobal import SemiGlobal, semi_global
 
 _FACTOR = 2
@@ -19,7 +18,6 @@ _FACTOR = 2
 _PENALTIES = (25, 130)
 _SMALLEST_SURFACE = 30
 _MARGIN_PX = 8
-_TERRAIN_STEP, _TERRAIN_REACH = 8, 4
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,6 @@ class Sketch:
 
     def mirrored(self) -> Sketch:
         return Sketch(self.box.mirrored(), -self.disparity[:, ::-1])
-
-    def abrupt_relief(self) -> np.ndarray:
-        """Disparities less the terrain's, near steps. Buildings and trees give most of them one sign."""
-        step, reach = _TERRAIN_STEP, _TERRAIN_REACH
-        samples = np.pad(self.disparity[step // 2 :: step, step // 2 :: step], reach, constant_values=np.nan)
-        windows = sliding_window_view(samples, (2 * reach + 1,) * 2)
-        ranked = np.sort(windows.reshape(*windows.shape[:2], -1))
-        terrain = np.take_along_axis(ranked, np.isfinite(ranked).sum(-1, keepdims=True) // 2, -1)[..., 0]
-        relief = self.disparity - cv2.resize(terrain, self.disparity.shape[::-1])
-        # Hills and valleys are as common as each other, so only abrupt relief counts.
-        low, high = local_extremes(self.disparity, 7)
-        return np.clip(relief, -6, 6)[(high - low > 2) & np.isfinite(relief)]
 
 
 def sketch(left: np.ndarray, strip: np.ndarray, box: Box, least_px: int) -> Sketch:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
 from ifma.compiled import compiled
@@ -33,13 +32,3 @@ def label_segments(disparity: np.ndarray, largest_step: float) -> np.ndarray:
 def without_speckles(disparity: np.ndarray, smallest_px: int) -> np.ndarray:
     labels = label_segments(disparity, 1.0)
     return np.where(np.bincount(labels.ravel())[labels] >= smallest_px, disparity, np.float32(np.nan))
-
-
-def local_extremes(disparity: np.ndarray, window_px: int) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and the highest surface in a square around each pixel; NaN where there is none."""
-    window = np.ones((window_px, window_px), np.uint8)
-    low = cv2.erode(np.nan_to_num(disparity, nan=1e9), window)
-    high = cv2.dilate(np.nan_to_num(disparity, nan=-1e9), window)
-    empty = low > high
-    low[empty] = high[empty] = np.nan
-    return low, high

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from ifma.matching.agreement import local_correlation, warp_strip
-from ifma.matching.matcher import Match
+from ifma.matching.matcher import Explanation, Match
 from ifma.matching.radiometry import local_contrast
 from ifma.matching.segments import without_speckles
-from ifma.matching.semiglobal import semi_global
+from ifma.matching.semiglobal import SemiGlobal, semi_global
 
 _PENALTIES = (70, 300)
 _LEAST_CORRELATION = 0.1
@@ -20,7 +20,24 @@ class SgmMatcher:
     name, device = "sgm", "cpu"
 
     def __call__(self, left: np.ndarray, strip: np.ndarray) -> Match:
+        return self._checked(left, strip, semi_global(left, strip, *_PENALTIES))
+
+    def explain(self, left: np.ndarray, strip: np.ndarray, row: int, column: int) -> Explanation:
         matched = semi_global(left, strip, *_PENALTIES)
+        match, totals = self._checked(left, strip, matched), matched.totals[row, column].astype(np.float32)
+        steps = {
+            "Census": matched.costs[row, column].argmin(),
+            "SGM": matched.disparity[row, column],
+            "Checked": match.disparity[row, column],
+        }
+        return Explanation(
+            "SGM score",
+            (totals.max() - totals) / max(np.ptp(totals), 1),
+            {name: float(value) for name, value in steps.items() if np.isfinite(value)},
+            float(match.uncertainty[row, column]),
+        )
+
+    def _checked(self, left: np.ndarray, strip: np.ndarray, matched: SemiGlobal) -> Match:
         smooth = cv2.medianBlur(matched.disparity, 5)
         detail, strip_detail = local_contrast(left), local_contrast(strip)
         correlation = local_correlation(detail, warp_strip(strip_detail, smooth), 7)

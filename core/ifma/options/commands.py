@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from ifma.options.declaration import Command, Kind, Option
+from ifma.options import scoring
+from ifma.options.declaration import Command, Kind, Option, positional
 
-
-def _input(name: str, label: str, help: str, kind: Kind = Kind.RASTER) -> Option:
-    return Option(name, kind, label, help, positional=True)
-
-
-LEFT = _input(
+LEFT = positional(
     "left", "Left image", "A satellite image with its RPC camera model. Prefer the view nearer to vertical."
 )
-RIGHT = _input("right", "Right image", "An image of the same place from another angle, with its RPC.")
+RIGHT = positional("right", "Right image", "An image of the same place from another angle, with its RPC.")
 DSM_OUTPUT = Option(
     "output", Kind.RASTER_OUTPUT, "DSM", "The surface model: a GeoTIFF of metres above the WGS84 ellipsoid."
 )
@@ -83,7 +79,7 @@ RANGE = Option(
 )
 POLARITY = Option(
     "polarity",
-    Kind.TEXT,
+    Kind.CHOICE,
     "Polarity",
     "'positive' when disparity grows with height, 'negative' when it falls. 'auto' reads it from the images.",
     default="auto",
@@ -100,7 +96,19 @@ _COMMANDS = (
         "dsm",
         "DSM from a stereo pair",
         "Turns two satellite images with RPCs into a surface model, with its uncertainty and an orthoimage.",
-        (LEFT, RIGHT, RESOLUTION, CRS, NO_FILL, MODEL, DEVICE, THREADS, OVERWRITE, DSM_OUTPUT),
+        (
+            LEFT,
+            RIGHT,
+            scoring.REFERENCE_DSM,
+            RESOLUTION,
+            CRS,
+            NO_FILL,
+            MODEL,
+            DEVICE,
+            THREADS,
+            OVERWRITE,
+            DSM_OUTPUT,
+        ),
     ),
     Command(
         "rectify",
@@ -109,13 +117,15 @@ _COMMANDS = (
         (
             LEFT,
             RIGHT,
+            scoring.TRUTH_DSM,
+            scoring.NO_REGISTER,
             THREADS,
             OVERWRITE,
             Option(
                 "output",
                 Kind.FOLDER_OUTPUT,
                 "Rectified pair",
-                "The folder for left.tif, right.tif and geometry.json.",
+                "The folder for left.tif, right.tif, geometry.json and any truth.",
             ),
         ),
     ),
@@ -124,8 +134,9 @@ _COMMANDS = (
         "Match a rectified pair",
         "Finds each left pixel's disparity in a rectified pair, with its uncertainty.",
         (
-            _input("left", "Left image", "The left image of a rectified pair. Disparity is on its grid."),
-            _input("right", "Right image", "The right image of the pair, with as many rows as the left."),
+            positional("left", "Left image", "The left image of a rectified pair. Disparity is on its grid."),
+            positional("right", "Right image", "The right image of the pair, with as many rows as the left."),
+            scoring.REFERENCE_DISPARITY,
             RANGE,
             POLARITY,
             MODEL,
@@ -145,14 +156,25 @@ _COMMANDS = (
         "DSM from a disparity map",
         "Turns any matcher's disparity for a rectified pair into a surface model.",
         (
-            _input("disparity", "Disparity", "Left column minus right column, on the grid of left.tif."),
-            _input("folder", "Rectified pair", "The folder that 'rectify' wrote.", Kind.FOLDER),
+            positional("disparity", "Disparity", "Left column minus right column, on the grid of left.tif."),
+            positional("folder", "Rectified pair", "The folder that 'rectify' wrote.", Kind.FOLDER),
             RESOLUTION,
             CRS,
             NO_FILL,
             THREADS,
             OVERWRITE,
             DSM_OUTPUT,
+        ),
+    ),
+    Command(
+        "evaluate",
+        "Compare with a reference",
+        "Scores any tool's DSM or disparity against a reference, region by region, and maps its errors.",
+        (
+            *scoring.EVALUATE_OPTIONS,
+            THREADS,
+            OVERWRITE,
+            Option("output", Kind.FOLDER_OUTPUT, "Evaluation", "The folder for the maps, tables and report."),
         ),
     ),
     Command(

@@ -11,6 +11,10 @@ from ifma.errors import InputError
 
 class Kind(Enum):
     RASTER = auto()
+    VECTOR = auto()
+    # A field of the command's VECTOR option.
+    FIELD = auto()
+    FILE = auto()
     FOLDER = auto()
     RASTER_OUTPUT = auto()
     FOLDER_OUTPUT = auto()
@@ -19,6 +23,8 @@ class Kind(Enum):
     RANGE = auto()
     FLAG = auto()
     TEXT = auto()
+    # One of the suggestions.
+    CHOICE = auto()
     CRS = auto()
 
 
@@ -45,7 +51,9 @@ class Option:
         return self.positional or self.kind in (Kind.RASTER_OUTPUT, Kind.FOLDER_OUTPUT)
 
     def check(self, value: Any) -> None:
-        """Raise InputError when a given value lies outside the bounds."""
+        """Raise InputError when a given value lies outside the bounds, or is not one of the choices."""
+        if self.kind is Kind.CHOICE and value is not None and value not in self.suggestions:
+            raise InputError(f"{self.flag} {value} is unknown. Give one of {', '.join(self.suggestions)}.")
         if value is None or self.bounds is None:
             return
         low, high = self.bounds
@@ -54,6 +62,10 @@ class Option:
             raise InputError(f"{self.flag} is {value}. Give a value from {low:g} to {high:g}.")
         if self.kind is Kind.RANGE and not (len(value) == 2 and value[0] < value[1]):
             raise InputError(f"{self.flag} is {value}. Give a minimum and a larger maximum.")
+
+
+def positional(name: str, label: str, help: str, kind: Kind = Kind.RASTER) -> Option:
+    return Option(name, kind, label, help, positional=True)
 
 
 @dataclass(frozen=True)

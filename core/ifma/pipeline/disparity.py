@@ -10,18 +10,19 @@ import numpy as np
 from ifma.errors import InputError
 from ifma.geometry.box import Box
 from ifma.geometry.filling import GROUND_SIDE
+from ifma.geometry.relief import abrupt_relief, skew
 from ifma.io.images import Image, Warped
 from ifma.matching.matcher import Match, Matcher
 from ifma.matching.range_search import Sketch
 from ifma.matching.ties import ENOUGH_TIES, Ties
 from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, WIDEST_RANGE_PX, EpipolarPair
-from ifma.pipeline.progress import Progress
 from ifma.pipeline.screening import fill
+from ifma.progress import Progress
 
-_ROW_SEARCH_PX = 8
+ROW_SEARCH_PX = 8
 _ATTEMPTS = 80
 # How far beyond its tie points a tile looks for towers.
-_TALLEST_PX = 224
+TALLEST_PX = 224
 _LEAST_CONFIRMED_SHARE = 0.1
 _CLEAR_SKEW, _CLEAR_VOTE = 0.15, 0.05
 
@@ -48,13 +49,13 @@ def match_rectified(
     search_px = range_px or (-WIDEST_RANGE_PX // 2, WIDEST_RANGE_PX // 2)
 
     def find_ties(box: Box) -> Ties:
-        return pair.ties(box, search_px, _ROW_SEARCH_PX, _ATTEMPTS)
+        return pair.ties(box, search_px, ROW_SEARCH_PX, _ATTEMPTS)
 
     found = list(progress.map(find_ties, boxes, (0.03, 0.1), "Aligning the rows"))
     everywhere = _pooled(found)
     unmatchable = InputError(
         f"{left.path} and {right.path} have too few tie points from {search_px[0]} to {search_px[1]} px "
-        f"along their rows. Give a rectified pair of one place, aligned to within {_ROW_SEARCH_PX - 1} rows "
+        f"along their rows. Give a rectified pair of one place, aligned to within {ROW_SEARCH_PX - 1} rows "
         f"('rectify' makes one){', and a --range that holds its disparities' if range_px else ''}."
     )
     if everywhere is None and range_px is None:
@@ -69,7 +70,7 @@ def match_rectified(
     def find_range(box: Box) -> Sketch:
         ties = tiles[box]
         around_ties = (
-            (ties.disparity.min() - _TALLEST_PX, ties.disparity.max() + _TALLEST_PX) if ties else search_px
+            (ties.disparity.min() - TALLEST_PX, ties.disparity.max() + TALLEST_PX) if ties else search_px
         )
         return aligned(box).sketch(box.grown(MARGIN_PX), range_px or around_ties)
 
@@ -110,17 +111,16 @@ def match_rectified(
 
 def _upward_vote(sketches: list[Sketch], pair: EpipolarPair, matcher: Callable[[], Matcher]) -> float:
     """Positive when disparity seems to grow with height."""
-    reliefs = [sketch.abrupt_relief() for sketch in sketches]
+    reliefs = [abrupt_relief(sketch.disparity) for sketch in sketches]
     relief = np.concatenate(reliefs)
-    skew = float(relief.sum() / max(np.abs(relief).sum(), 1))
-    if abs(skew) > _CLEAR_SKEW or not relief.size:
-        return skew
+    if abs(skew(relief)) > _CLEAR_SKEW or not relief.size:
+        return skew(relief)
     # A learned matcher is surer of a scene that is the right way up.
     sketch = sketches[int(np.argmax([len(relief) for relief in reliefs]))]
     upright, inverted = (
         dense(pair, sketch.box, sketch, matcher()).uncertainty for dense in (_dense, _mirrored_dense)
     )
-    return skew + float(np.nanmean(np.log(inverted / upright)))
+    return skew(relief) + float(np.nanmean(np.log(inverted / upright)))
 
 
 def _pooled(found: list[Ties]) -> Ties | None:
@@ -144,8 +144,6 @@ def _mirrored_dense(
     pair: EpipolarPair, box: Box, ranges: Sketch | tuple[int, int], matcher: Matcher
 ) -> Match:
     """Matchers need disparity to grow with height, and mirroring both images negates it."""
-    mirror = np.diag([-1.0, 1, 1])
-    pair = EpipolarPair(*(Warped(view.image, mirror @ view.matrix) for view in (pair.left, pair.right)))
     ranges = ranges.mirrored() if isinstance(ranges, Sketch) else (1 - ranges[1], 1 - ranges[0])
-    match = _dense(pair, box.mirrored(), ranges, matcher)
+    match = _dense(pair.mirrored(), box.mirrored(), ranges, matcher)
     return Match(-match.disparity[:, ::-1], match.uncertainty[:, ::-1], match.measured[:, ::-1])

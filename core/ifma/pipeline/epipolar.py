@@ -31,6 +31,11 @@ class EpipolarPair:
     def aligned(self, row_offset_px: float) -> EpipolarPair:
         return replace(self, right=self.right.moved(0, -row_offset_px))
 
+    def mirrored(self) -> EpipolarPair:
+        """With columns, and so disparities, negated."""
+        mirror = np.diag([-1.0, 1, 1])
+        return EpipolarPair(*(Warped(view.image, mirror @ view.matrix) for view in (self.left, self.right)))
+
     def strip(self, box: Box, least: int, count: int, spare_rows: int = 0) -> np.ndarray:
         """The right pixels that `count` disparities from `least` can reach (see matching/census.py)."""
         columns = box.left - least - count, box.right - least

@@ -6,9 +6,9 @@ import numpy as np
 
 from ifma.geometry.box import Box
 from ifma.geometry.filling import GROUND_SIDE, LOW_MIDDLE, find_donors, occluded_gaps
-from ifma.matching.agreement import hidden_from_right
+from ifma.geometry.occlusion import hidden_from_right
+from ifma.geometry.relief import local_extremes
 from ifma.matching.matcher import Match
-from ifma.matching.segments import local_extremes
 from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.voids import distance_to, find_voids
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ifma.errors import InputError
-from ifma.geometry.box import Box, transform
+from ifma.geometry.box import Box, scattered, transform
 from ifma.matching.ties import ENOUGH_TIES
 from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX, StereoPair
 
@@ -36,11 +36,6 @@ class Survey:
             "pointing_correction_px": round(self.pointing_px, 2),
             "row_error_px": round(self.row_error_px, 3),
         }
-
-
-def scattered(boxes: list[Box]) -> list[Box]:
-    """An order in which any first few are spread over the whole."""
-    return [boxes[index] for index in np.argsort(np.arange(len(boxes)) * 0.618034 % 1)]
 
 
 def survey(pair: StereoPair) -> Survey:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ifma.matching.agreement import hidden_from_right, local_correlation, warp_strip
+from ifma.geometry.occlusion import hidden_from_right
+from ifma.geometry.relief import local_extremes
+from ifma.matching.agreement import local_correlation, warp_strip
 from ifma.matching.radiometry import local_contrast, normalise, shrink
-from ifma.matching.segments import local_extremes
 
 _WINDOW_PX = 15
 _LEAST_CORRELATION, _LEAST_BROAD_CORRELATION = 0.3, 0.4

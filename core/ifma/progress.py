@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 import cv2
@@ -14,6 +16,7 @@ from ifma.options.commands import MOST_DEFAULT_THREADS
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Listener = Callable[[dict], None]
+_AHEAD_PER_THREAD = 4
 
 
 class Progress:
@@ -41,7 +44,12 @@ class Progress:
         cv2.setNumThreads(1)
         pool = ThreadPoolExecutor(self.threads)
         try:
-            for done, outcome in enumerate(pool.map(work, items), 1):
+            # Only a few are started ahead, so that outcomes cannot pile up before a slow reader.
+            started = (pool.submit(work, item) for item in items)
+            waiting = deque(islice(started, _AHEAD_PER_THREAD * self.threads))
+            for done in range(1, len(items) + 1):
+                outcome = waiting.popleft().result()
+                waiting.extend(islice(started, 1))
                 self.report(span[0] + (span[1] - span[0]) * done / len(items), message)
                 yield outcome
         finally:

@@ -1,0 +1,99 @@
+"""The files of an evaluation."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import rasterio
+
+from ifma.evaluation.comparison import MAIN
+from ifma.evaluation.regions import HARD_BAND, ZONE_GROUP
+from ifma.evaluation.report import flat_figures, page_of, table_of
+from ifma.evaluation.scales import Scale
+from ifma.evaluation.scoring import Scoring
+from ifma.evaluation.styles import ramp_style, region_style
+from ifma.evaluation.tables import write_csv
+from ifma.io.rasters import StreamedRaster
+from ifma.io.vectors import Polygons, write_polygons
+from ifma.progress import Progress
+
+ZONES_FILE = "zones.gpkg"
+# The report is first, so it is renamed last: a folder that has one is whole.
+_FILES = {
+    "report": "report.json",
+    "html": "report.html",
+    "csv": "regions.csv",
+    "error": "error.tif",
+    "absolute_error": "absolute_error.tif",
+    "regions": "regions.tif",
+    "reference": "scored_reference.tif",
+    "error_style": "error.qml",
+    "absolute_error_style": "absolute_error.qml",
+    "regions_style": "regions.qml",
+}
+_PICTURE_PX = 600
+
+
+def evaluation_files(folder: Path, with_zones: bool) -> dict[str, Path]:
+    return {
+        name: folder / file for name, file in (_FILES | ({"zones": ZONES_FILE} if with_zones else {})).items()
+    }
+
+
+def write_maps(
+    paths: dict[str, Path],
+    scoring: Scoring,
+    scale: Scale,
+    georeferencing: dict,
+    palette: str,
+    progress: Progress,
+) -> None:
+    """Runs the scoring."""
+    layers = {
+        "error": (np.float32, ["Result less reference"], scale.unit),
+        "absolute_error": (np.float32, ["Absolute error"], scale.unit),
+        "reference": (np.float32, ["Reference"], scale.unit),
+        "regions": (scoring.band_type, scoring.band_names, ""),
+    }
+    with ExitStack() as files:
+        rasters = [
+            files.enter_context(closing(StreamedRaster(paths[name], scoring.box, *layer, georeferencing)))
+            for name, layer in layers.items()
+        ]
+        for tile in scoring.run(progress, (0.2, 0.8)):
+            error = tile.errors[MAIN]
+            for raster, values in zip(
+                rasters, (error, np.abs(error), tile.reference, tile.bands[MAIN]), strict=True
+            ):
+                raster.write(tile.box.moved(-scoring.box.left, -scoring.box.top), values)
+        list(progress.map(StreamedRaster.finish, rasters, (0.8, 0.97), "Writing"))
+    styles = {
+        "error_style": ramp_style(scale.signed_ramp(palette), scale.unit),
+        "absolute_error_style": ramp_style(scale.absolute_ramp(palette), scale.unit),
+        "regions_style": region_style(),
+    }
+    for name, style in styles.items():
+        paths[name].write_text(style, encoding="utf-8")
+
+
+def write_tables(paths: dict[str, Path], result: dict, polygons: Polygons | None) -> None:
+    write_csv(paths["csv"], *table_of(result))
+    page = page_of(result, _small(paths["error"], 1), _small(paths["regions"], HARD_BAND))
+    paths["html"].write_text(page, encoding="utf-8", errors="replace")
+    if polygons:
+        zones = [flat_figures(row) for row in result["regions"] if row["group"] == ZONE_GROUP]
+        fields = {
+            name: np.array([zone[name] for zone in zones], int if isinstance(value, int) else float)
+            for name, value in zones[0].items()
+        }
+        write_polygons(
+            paths["zones"], polygons, "zones", {"zone": np.array(polygons.names, object), **fields}
+        )
+
+
+def _small(path: Path, band: int) -> np.ndarray:
+    with rasterio.open(path) as raster:
+        shrink = max(max(raster.shape) / _PICTURE_PX, 1)
+        return raster.read(band, out_shape=tuple(max(round(side / shrink), 1) for side in raster.shape))

@@ -1,0 +1,242 @@
+"""A DSM against a reference DSM, on the reference's grid and in its vertical datum."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ifma.errors import InputError
+from ifma.evaluation import regions
+from ifma.evaluation.comparison import MAIN, UNREGISTERED, Errors, Kept, choose_sites
+from ifma.evaluation.datums import datum_change, forgotten_geoid
+from ifma.evaluation.references import HeightRaster, wall_m
+from ifma.evaluation.registration import ShiftSearch
+from ifma.evaluation.scales import DSM
+from ifma.evaluation.spread import Spread
+from ifma.evaluation.views import CameraView, MapView, View
+from ifma.geometry.box import Box
+from ifma.geometry.occlusion import hidden_ground
+from ifma.geometry.placement import Mapping, over_cells
+from ifma.geometry.relief import kinks, steepness
+from ifma.io.geoids import rough_geoid_height_m
+from ifma.io.heights import ELLIPSOID
+from ifma.io.images import Image
+from ifma.io.placed import Resampled, placement_of
+from ifma.progress import Progress
+
+LARGEST_SHIFT_M = 40
+_EDGE_M = 2.0
+_FEET_PER_METRE = 1 / 0.3048
+_NO_SHIFT = np.zeros(2)
+
+
+class SurfaceComparison:
+    """The result shows the reference's cell c at c + `shift`, `offset_m` higher."""
+
+    scale = DSM
+    context = 128, 128
+
+    def __init__(
+        self,
+        prediction: HeightRaster,
+        reference: HeightRaster,
+        kept: Kept,
+        filled: Image | None,
+        geoid: Path | None,
+        register: bool,
+        progress: Progress,
+    ) -> None:
+        self._prediction, self._reference, self._kept, self._filled = prediction, reference, kept, filled
+        self.placement = reference.placement
+        self.series = {MAIN: DSM, UNREGISTERED: DSM}
+        self.regions = [regions.ALL, *([regions.MEASURED, regions.FILLED] if filled else [])]
+        self.regions += [regions.EDGES, *regions.SLOPES]
+        self.notes: list[str] = []
+        extent = reference.cells_under(prediction.placement, prediction.path)
+        self.box = extent & self.placement.box
+        if not self.box.area:
+            raise InputError(
+                f"{prediction.path} and {reference.path} do not overlap. Give a reference of the same place, "
+                "and check both CRSs."
+            )
+        self._cell_vectors_m = self.placement.cropped(self.box).cell_vectors_m
+        self.cell_m = self.placement.cropped(self.box).cell_m
+        self._datum_change = self._find_datum_change(geoid)
+        self.sites = choose_sites(
+            self.box, prediction.image, reference.image, lambda box: (self._heights(box), self._counted(box))
+        )
+        search = self._shift_search()
+        self._check_units(search.relief_ratio())
+        found = search.best_shift() if register else None
+        self.shift = _NO_SHIFT if found is None else found
+        if self.shift.any():
+            whole = np.round(-self.shift).astype(int).tolist()
+            self.box = (extent | extent.moved(*whole).grown(1)) & self.placement.box
+        median_m = self._median_difference_m(progress)
+        self.offset_m = median_m if register else 0.0
+        east_m, north_m = (self.shift @ self._cell_vectors_m + 0).tolist()
+        self.figures: dict = {
+            "cell_m": self.cell_m,
+            "registration": {
+                "applied": register,
+                "shift_found": found is not None,
+                "east_m": east_m,
+                "north_m": north_m,
+                "up_m": self.offset_m,
+                "columns": float(self.shift[0]),
+                "rows": float(self.shift[1]),
+            },
+        }
+        # What takes the reference's heights to the ellipsoidal ones that the result's cameras need.
+        self.rise_m = median_m + self._to_ellipsoid_m(median_m, geoid is not None, progress)
+        change_m = float(self._datum_change(self.box.centre[None])[0]) if self._datum_change else 0.0
+        self.figures["datums"] = {
+            "result": prediction.datum and prediction.datum.name,
+            "reference": reference.datum and reference.datum.name,
+            "to_reference_m": change_m,
+            "to_ellipsoid_m": change_m + self.rise_m - median_m,
+        }
+
+    def reference(self, box: Box) -> np.ndarray:
+        return self._reference.read(box)
+
+    def errors(self, box: Box, reference: np.ndarray) -> dict[str, Errors]:
+        raw = self._errors_at(box, reference, _NO_SHIFT)
+        moved = self._errors_at(box, reference, self.shift) if self.shift.any() else raw
+        return {MAIN: Errors(moved.error - np.float32(self.offset_m), moved.bits), UNREGISTERED: raw}
+
+    def view(self, image: Image, is_left: bool) -> View:
+        placement = placement_of(image)
+        if image.has_camera and self.placement.crs and not (placement and placement.crs):
+            middle = np.nanmedian(self._counted(self.sites[0]))
+            return CameraView(image, self.degrees, self.rise_m, np.array([*self.box.centre, middle]))
+        if placement is None and image.box != self._prediction.image.box:
+            raise InputError(
+                f"{image.path} has neither an RPC nor georeferencing. For a DSM, give the images with their "
+                "RPCs, or orthoimages."
+            )
+        to_image = self.placement.to(placement or self._prediction.placement)
+        return MapView(image, lambda cells: to_image(cells + self.shift), self.box.centre)
+
+    def degrees(self, cells: np.ndarray) -> np.ndarray:
+        """Where the result, and so its cameras, put these cells of the reference."""
+        return self.placement.degrees(cells + self.shift)
+
+    def occluded(self, reference: np.ndarray, views: list[View]) -> np.ndarray:
+        hidden = np.zeros(reference.shape, bool)
+        for view in views:
+            if isinstance(view, CameraView):
+                hidden |= hidden_ground(reference, view.lean, self.context[0])
+        return hidden
+
+    def steps(self, reference: np.ndarray) -> np.ndarray:
+        """Coarse cells cannot tell a wall from a bend in the ground that is smaller than they are."""
+        jumps = kinks(reference)
+        return jumps * (jumps > self.cell_m)
+
+    def relief(self, reference: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        edges = cv2.dilate((steps > _EDGE_M).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        tangent = steepness(reference, self._cell_vectors_m)
+        bits = np.uint8(regions.SLOPES[0].code) * np.isfinite(tangent)
+        for limit_deg in regions.SLOPE_LIMITS_DEG:
+            bits <<= tangent >= np.float32(np.tan(np.radians(limit_deg)))
+        return np.where(edges, np.uint8(regions.EDGES.code), bits)
+
+    def _mapping(self, shift: np.ndarray) -> Mapping:
+        to_prediction = self.placement.to(self._prediction.placement)
+        return lambda cells: to_prediction(cells + shift)
+
+    def _heights(self, box: Box, shift: np.ndarray = _NO_SHIFT, smoothly: bool = False) -> np.ndarray:
+        """The result's. Unless `smoothly`, nothing is interpolated across a wall."""
+        prediction = self._prediction
+        step = wall_m(prediction.placement.cell_m) / (prediction.metres_per_unit or 1)
+        resampled = Resampled(prediction.image, self._mapping(shift), np.inf if smoothly else step)
+        heights = prediction.in_metres(resampled.read(box))
+        if self._datum_change:
+            heights += over_cells(self._datum_change, box)[0]
+        return heights
+
+    def _counted(self, box: Box) -> np.ndarray:
+        return np.where(self._kept(box), self.reference(box), np.float32(np.nan))
+
+    def _errors_at(self, box: Box, reference: np.ndarray, shift: np.ndarray) -> Errors:
+        error, mapping = self._heights(box, shift) - reference, self._mapping(shift)
+        covered = Resampled(self._prediction.image, mapping).covers(box)
+        bits = np.uint8(regions.ALL.code) * covered
+        if self._filled:
+            filled, known = Resampled(self._filled, mapping, 0).read(box) > 0.5, np.isfinite(error) & covered
+            bits |= known * np.where(filled, np.uint8(regions.FILLED.code), np.uint8(regions.MEASURED.code))
+        return Errors(error, bits)
+
+    def _find_datum_change(self, geoid: Path | None) -> Mapping | None:
+        if self.placement.crs is None:
+            if geoid:
+                raise InputError(f"--geoid needs a CRS, and {self._reference.path} has none. Assign it one.")
+            return None
+        area = self.placement.degrees(self.box.lattice(3))
+        change = datum_change(self._prediction.datum, self._prediction.path, self._reference, area, geoid)
+        if change is None:
+            return None
+        self.notes.append(change[1])
+        return lambda cells: change[0](self.placement.degrees(cells))
+
+    def _shift_search(self) -> ShiftSearch:
+        reach = int(min(LARGEST_SHIFT_M / self.cell_m, 200)) + 5
+        pairs = [
+            (self._counted(site), self._heights(site.grown(reach), smoothly=True)) for site in self.sites
+        ]
+        return ShiftSearch(pairs, reach)
+
+    def _check_units(self, relief_ratio: float | None) -> None:
+        for raster, power, remedy in (
+            (
+                self._reference,
+                1,
+                "Give 'evaluate' --reference-unit ft (or us-ft, or m), or declare it as with gdal_edit "
+                "-units.",
+            ),
+            (self._prediction, -1, "Declare its unit, as with gdal_edit -units ft."),
+        ):
+            if raster.metres_per_unit not in (None, 1):
+                self.notes.append(f"The heights of {raster.path.name} were converted to metres.")
+            ratio = (relief_ratio or 1) ** power
+            if raster.metres_per_unit is None and abs(ratio / _FEET_PER_METRE - 1) < 0.2:
+                raise InputError(
+                    f"{raster.path} declares no height unit, and seems to be in feet: its relief is "
+                    f"{ratio:.1f} times the other raster's. {remedy}"
+                )
+
+    def _median_difference_m(self, progress: Progress) -> float:
+        def difference(box: Box) -> np.ndarray:
+            values = self._heights(box, self.shift) - self._counted(box)
+            return values[np.isfinite(values)]
+
+        sample = np.concatenate([difference(site)[::7] for site in self.sites])
+        spread = Spread(self.box.area, float(np.median(sample)) if sample.size else 0)
+        for values in progress.map(difference, self.box.tiles(1024), (0.1, 0.2), "Registering"):
+            spread.add(values)
+        return spread.median() or 0.0
+
+    def _to_ellipsoid_m(self, median_m: float, has_grid: bool, progress: Progress) -> float:
+        """What to add to the result's heights once they are in the reference's datum.
+
+        Warns of a forgotten geoid.
+        """
+        if self.placement.crs is None:
+            return 0
+        geoid_m = rough_geoid_height_m(self.placement.degrees(self.box.centre[None])[0])
+        suspect = None if has_grid else forgotten_geoid(median_m, geoid_m, self._prediction, self._reference)
+        if suspect:
+            self.figures["geoid_height_m"] = geoid_m
+            progress.warn(
+                f"The result lies {median_m:+.1f} m from the reference, and the geoid's height here is about "
+                f"{geoid_m:+.1f} m. So {suspect.path.name} is probably above the geoid, and the other above "
+                "the "
+                "ellipsoid. Declare both vertical datums, or give --geoid."
+            )
+        above_geoid = suspect is self._prediction or self._prediction.datum not in (None, ELLIPSOID)
+        if self._datum_change:
+            above_geoid = self._reference.datum != ELLIPSOID
+        return geoid_m * above_geoid

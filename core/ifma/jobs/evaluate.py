@@ -1,0 +1,171 @@
+"""`evaluate`: a DSM or a disparity against a reference."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+import rasterio
+
+from ifma.errors import InputError
+from ifma.evaluation.classes import Classes
+from ifma.evaluation.comparison import Comparison, keep_all
+from ifma.evaluation.disparities import DisparityComparison, disparity_placement
+from ifma.evaluation.folder import ZONES_FILE, evaluation_files, write_maps, write_tables
+from ifma.evaluation.hard_types import HardTypes, Thresholds
+from ifma.evaluation.kinds import tell_kind
+from ifma.evaluation.references import HeightRaster, place_together
+from ifma.evaluation.report import summarise
+from ifma.evaluation.scales import DSM
+from ifma.evaluation.scoring import Scoring
+from ifma.evaluation.surfaces import SurfaceComparison
+from ifma.io.images import Image
+from ifma.io.outputs import staged
+from ifma.io.placed import georeferencing_of
+from ifma.io.reports import companion, images_of, report_of
+from ifma.io.vectors import read_polygons
+from ifma.jobs.run import PathLike, Run
+from ifma.options import COMMANDS, scoring
+from ifma.progress import Listener
+
+# GDAL would otherwise keep blocks until they fill a twentieth of the machine's memory.
+_BLOCK_CACHE_BYTES = 256 << 20
+_ONLY_FOR = {"dsm": ("geoid", "reference_unit"), "disparity": ("heights",)}
+_NEEDS = {"right": "left", "exclude": "classes", "zone_field": "zones"}
+
+
+def evaluate(
+    prediction: PathLike,
+    reference: PathLike,
+    *,
+    output: PathLike,
+    left: PathLike | None = None,
+    right: PathLike | None = None,
+    classes: PathLike | None = None,
+    exclude: str | None = None,
+    zones: PathLike | None = None,
+    zone_field: str | None = None,
+    heights: PathLike | None = None,
+    palette: str = scoring.PALETTE.default,
+    kind: str = scoring.KIND.default,
+    no_register: bool = False,
+    reference_unit: str = scoring.REFERENCE_UNIT.default,
+    geoid: PathLike | None = None,
+    textureless_below: float = scoring.TEXTURELESS_BELOW.default,
+    repetitive_above: float = scoring.REPETITIVE_ABOVE.default,
+    discontinuity_above: float = scoring.DISCONTINUITY_ABOVE.default,
+    change_below: float = scoring.CHANGE_BELOW.default,
+    threads: int | None = None,
+    overwrite: bool = False,
+    on_event: Listener | None = None,
+) -> dict:
+    """Write error maps, regions, tables and a report into the folder `output`. Raises InputError."""
+    options = dict(locals())
+    COMMANDS["evaluate"].check(**options)
+    run, folder = Run("evaluate", on_event, threads), Path(output).absolute()
+    outputs = evaluation_files(folder, zones is not None)
+    thresholds = Thresholds(textureless_below, repetitive_above, discontinuity_above, change_below)
+    with rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES), ExitStack() as files:
+        names = ("prediction", "reference", "left", "right", "classes", "heights")
+        rasters = {name: files.enter_context(Image(options[name])) for name in names if options[name]}
+        scale, why = tell_kind(rasters["prediction"], rasters["reference"], kind)
+        _check_combination(options, scale.kind)
+        for name, path in _own_inputs(rasters["prediction"].path, left is None, run).items():
+            rasters[name] = files.enter_context(Image(path))
+        polygons = read_polygons(zones, zone_field) if zones else None
+        inputs = [path for image in rasters.values() for path in image.files]
+        with staged(
+            outputs, inputs + ([polygons.path] if polygons else []), overwrite, [ZONES_FILE]
+        ) as paths:
+            run.report(0.03, "Reading the rasters")
+            compare = _compare_surfaces if scale is DSM else _compare_disparities
+            comparison, class_raster, georeferencing = compare(rasters, options, run)
+            views = [
+                comparison.view(rasters[side], side == "left")
+                for side in ("left", "right")
+                if side in rasters
+            ]
+            hard_types = HardTypes(comparison, views, thresholds)
+            scored = Scoring(comparison, hard_types, class_raster, polygons)
+            write_maps(paths, scored, scale, georeferencing, palette, run)
+            rows = scored.rows()
+            if not rows[0]["pixels"]:
+                raise InputError(
+                    f"{prediction} and {reference} share no cell once registered. Give --no-register."
+                )
+            figures: dict = {"kind": scale.kind, "unit": scale.unit}
+            figures |= {
+                name: value for name, value in rows[0].items() if name not in asdict(scored.regions[0])
+            }
+            figures |= comparison.figures | {
+                "left_out": dict(scored.left_out),
+                "inputs": {name: str(image.path.absolute()) for name, image in rasters.items()},
+                "palette": palette,
+                "thresholds": asdict(thresholds),
+                "regions": rows,
+            }
+            summary = [why, *summarise(figures), *comparison.notes, *filter(None, [hard_types.note])]
+            shown = {name: path for name, path in outputs.items() if not name.endswith("_style")}
+            result = run.result({"output": folder, **shown}, figures, summary, paths["report"])
+            write_tables(paths, result, polygons)
+            run.report(1, "Writing")
+            return result
+
+
+def _check_combination(options: dict, kind: str) -> None:
+    declared = {option.name: option for option in COMMANDS["evaluate"].options}
+    given = [name for name, option in declared.items() if options[name] != option.default]
+    for name in given:
+        if any(name in names for other, names in _ONLY_FOR.items() if other != kind):
+            raise InputError(
+                f"{declared[name].flag} is not for a {kind}, as {options['prediction']} is. Leave it out."
+            )
+        if name in _NEEDS and _NEEDS[name] not in given:
+            raise InputError(
+                f"{declared[name].flag} needs {declared[_NEEDS[name]].flag}. Give both, or neither."
+            )
+
+
+def _own_inputs(prediction: Path, wants_images: bool, run: Run) -> dict[str, Path]:
+    """What `dsm` or `match` left beside the result, or named in its report."""
+    filled = companion(prediction, "filled.tif")
+    found = {"filled": filled} if filled.is_file() and report_of(prediction) else {}
+    images = images_of(prediction) if wants_images else []
+    if gone := [image for image in images if not image.is_file()]:
+        run.warn(f"{gone[0]}, which the result was made from, is no longer there.")
+        return found
+    return found | dict(zip(("left", "right"), images, strict=False))
+
+
+def _compare_surfaces(
+    rasters: dict[str, Image], options: dict, run: Run
+) -> tuple[Comparison, Classes | None, dict]:
+    own, grid, warnings = place_together(rasters["prediction"], rasters["reference"])
+    for warning in warnings:
+        run.warn(warning)
+    classes = Classes(rasters["classes"], grid, options["exclude"]) if "classes" in rasters else None
+    comparison = SurfaceComparison(
+        HeightRaster(rasters["prediction"], own),
+        HeightRaster(rasters["reference"], grid, options["reference_unit"]),
+        classes.kept if classes else keep_all,
+        rasters.get("filled"),
+        Path(options["geoid"]) if options["geoid"] else None,
+        not options["no_register"],
+        run,
+    )
+    return comparison, classes, georeferencing_of(grid.cropped(comparison.box))
+
+
+def _compare_disparities(
+    rasters: dict[str, Image], options: dict, run: Run
+) -> tuple[Comparison, Classes | None, dict]:
+    prediction, reference = rasters["prediction"], rasters["reference"]
+    grid, georeferencing = disparity_placement(prediction, reference, rasters.get("left"))
+    classes = Classes(rasters["classes"], grid, options["exclude"]) if "classes" in rasters else None
+    kept, polarity = classes.kept if classes else keep_all, report_of(prediction.path).get("polarity")
+    return (
+        DisparityComparison(prediction, reference, grid, kept, rasters.get("heights"), polarity),
+        classes,
+        georeferencing,
+    )

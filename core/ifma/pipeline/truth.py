@@ -1,0 +1,67 @@
+"""A reference DSM as the true disparity of a rectified pair."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifma.evaluation.references import HeightRaster, wall_m
+from ifma.geometry.box import Box, transform
+from ifma.geometry.placement import WGS84, Mapping, over_cells
+from ifma.geometry.rays import first_hits
+from ifma.geometry.rectification import Rectification
+from ifma.geometry.rpc import Rpc
+
+
+@dataclass(frozen=True)
+class TruthProjector:
+    """The cameras put the reference's cell c at c + `shift`, and higher by `rise_m` of its degrees.
+
+    The surface lies within `range_px`.
+    """
+
+    reference: HeightRaster
+    shift: np.ndarray
+    rise_m: Mapping
+    cameras: tuple[Rpc, Rpc]
+    rectification: Rectification
+    range_px: tuple[float, float]
+
+    def project(self, box: Box) -> np.ndarray:
+        """Float32 `2 x H x W`: disparity, and 1 where the right view is blocked. NaN where unknown."""
+        extremes = [self.rectification.height_at(limit) for limit in self.range_px]
+        # Wide enough for what stands in the way of the right view, too.
+        lattice = box.grown(int(np.ptp(self.range_px))).lattice(3)
+        reach = np.concatenate([self._follow(lattice, height_m) for height_m in extremes])
+        window = Box.around(reach[:, :2]).grown(2) & self.reference.placement.box
+        heights_m = self.reference.read(window)
+        if np.isnan(heights_m).all():
+            return np.full((2, *box.shape), np.nan, np.float32)
+        heights_m = heights_m + float(self.rise_m(self._ground(box.centre[None], extremes[0])[:, :2])[0])
+        bottom_m, top_m = float(np.nanmin(heights_m)) - 1, float(np.nanmax(heights_m)) + 1
+        corner = window.left, window.top, 0
+        at_bottom, at_top = (
+            over_cells(lambda pixels: self._follow(pixels, level_m) - corner, box)  # noqa: B023
+            for level_m in (bottom_m, top_m)
+        )
+        rate = (at_top - at_bottom) / (top_m - bottom_m)
+        limits = top_m, bottom_m, wall_m(self.reference.placement.cell_m)
+        seen_m = first_hits(heights_m, at_top[:2], rate[:2], *limits)
+        seen = at_top - rate * (top_m - seen_m)
+        # The right pixel stays put when the left column moves as much as the disparity does.
+        right_lean = rate[:2] + np.gradient(at_top[:2], axis=2) * rate[2]
+        blocked_m = first_hits(heights_m, seen[:2] + right_lean * (top_m - seen_m), right_lean, *limits)
+        occluded = (blocked_m - seen_m) * rate[2] > 1
+        return np.stack([seen[2], np.where(np.isnan(seen_m), np.nan, occluded)], dtype=np.float32)
+
+    def _ground(self, pixels: np.ndarray, height_m: float) -> np.ndarray:
+        return self.cameras[0].localise(transform(np.linalg.inv(self.rectification.left), pixels), height_m)
+
+    def _follow(self, pixels: np.ndarray, height_m: float) -> np.ndarray:
+        """The reference's column and row, and the disparity, where these left pixels' rays pass a height."""
+        ground = self._ground(pixels, height_m)
+        disparity = pixels[:, 0] - transform(self.rectification.right, self.cameras[1].project(ground))[:, 0]
+        return np.column_stack(
+            [self.reference.placement.from_map(ground[:, :2], WGS84) - self.shift, disparity]
+        )
