@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingUtils,
     QgsProject,
-    QgsRasterLayer,
 )
 
 from .styles import hillshade_of
@@ -19,22 +19,26 @@ from .styles import hillshade_of
 
 @dataclass(frozen=True)
 class Layer:
-    """`name` serves temporary outputs; QGIS names the others after their files."""
+    """`name` serves temporary outputs; QGIS names the others after their files, unless `keeps_name`."""
 
     path: str
     name: str
-    draw: Callable[[QgsRasterLayer], None]
+    draw: Callable[[QgsMapLayer], None]
     shaded: bool = False
     visible: bool = True
+    is_vector: bool = False
+    keeps_name: bool = False
 
 
 def load_on_completion(layers: Sequence[Layer], context: QgsProcessingContext) -> None:
     """`layers` are listed from the top of the map down."""
     for depth, layer in enumerate(layers):
         if not context.willLoadLayerOnCompletion(layer.path):
+            hints = QgsProcessingUtils.LayerHint
             details = QgsProcessingContext.LayerDetails(
-                layer.name, context.project(), "", QgsProcessingUtils.LayerHint.Raster
+                layer.name, context.project(), "", hints.Vector if layer.is_vector else hints.Raster
             )
+            details.forceName = layer.keeps_name
             context.addLayerToLoadOnCompletion(layer.path, details)
         details = context.layerToLoadOnCompletionDetails(layer.path)
         details.layerSortKey = len(layers) - depth  # QGIS reads this from 3.32 on.
@@ -56,7 +60,7 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
         self.description = description
 
     def postProcessLayer(
-        self, layer: QgsRasterLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
         self.description.draw(layer)
         project = context.project() or QgsProject.instance()

@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from qgis.core import (
     QgsBilinearRasterResampler,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsContrastEnhancement,
+    QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsHillshadeRenderer,
+    QgsPalettedRasterRenderer,
+    QgsProcessingException,
     QgsRasterLayer,
     QgsRasterShader,
+    QgsRuleBasedRenderer,
     QgsSingleBandGrayRenderer,
     QgsSingleBandPseudoColorRenderer,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QColor, QPainter
+
+from ifma.evaluation.scales import Scale
 
 # Light colours, because the hillshade only darkens them.
 HEIGHT_COLOURS = ("#4f9a94", "#86c09a", "#cfe0a5", "#fbeaae", "#f3bd80", "#de8d6b", "#f3d9d2")
 UNCERTAINTY_COLOURS = ("#fff7e0", "#fdc873", "#f0704a", "#b0306e", "#3b1466")
 DISPARITY_COLOURS = ("#35266b", "#32689b", "#27a08f", "#8fd05a", "#fdea45")
+OCCLUSION_COLOUR = "#e0308c"
+ZONE_OUTLINE = {"outline_color": "#202020", "outline_width": "0.3"}
+EMPTY_ZONE_FILL = {"style": "b_diagonal", "color": "#808080"}
+ZONE_OPACITY = 0.8
 SUN_AZIMUTH_DEG = 315
 SUN_ALTITUDE_DEG = 50
 HILLSHADE_GAMMA = 1.9  # Lifts flat ground to near white, so that it keeps the ramp's colour.
@@ -39,8 +51,44 @@ def draw_uncertainty(layer: QgsRasterLayer, unit: str) -> None:
     _draw_ramp(layer, UNCERTAINTY_COLOURS, (0, _usual_range(layer)[1]), f" {unit}")
 
 
-def draw_disparity(layer: QgsRasterLayer, range_px: Sequence[float]) -> None:
-    _draw_ramp(layer, DISPARITY_COLOURS, range_px, " px")
+def draw_disparity(layer: QgsRasterLayer, range_px: Sequence[float] | None = None) -> None:
+    _draw_ramp(layer, DISPARITY_COLOURS, range_px or _usual_range(layer), " px")
+
+
+def draw_occlusion(layer: QgsRasterLayer) -> None:
+    hidden = QgsPalettedRasterRenderer.Class(1, QColor(OCCLUSION_COLOUR), "Hidden from the right image")
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, [hidden]))
+
+
+def draw_as_styled(layer: QgsRasterLayer) -> None:
+    """With the style that the engine wrote beside the file, which Processing does not look for."""
+    style = Path(layer.source()).with_suffix(".qml")
+    message, is_loaded = layer.loadNamedStyle(str(style))
+    if not is_loaded:
+        raise QgsProcessingException(f"The style {style} cannot be loaded: {message}")
+
+
+def draw_zones(layer: QgsVectorLayer, scale: Scale, palette: str) -> None:
+    """By rules, since a graduated renderer would leave out the zones that have no figure."""
+    field, root = scale.headline[0], QgsRuleBasedRenderer.Rule(None)
+
+    def add(fill: dict[str, str], condition: str, label: str) -> None:
+        symbol = QgsFillSymbol.createSimple({**fill, **ZONE_OUTLINE})
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, filterExp=condition, label=label))
+
+    # The stop just under the threshold only makes the ramp's step; its colour serves the class below.
+    stops = scale.absolute_ramp(palette)
+    under = [colour for value, colour in stops if value < scale.threshold]
+    classes = [(0.0, under[-2]), (scale.threshold / 2, under[-1]), *stops[len(under) :]]
+    for (low, colour), (high, _) in zip(classes, classes[1:]):
+        label = f"{field.upper()} {low:g} to {high:g} {scale.unit}"
+        add({"color": colour}, f'"{field}" >= {low} AND "{field}" < {high}', label)
+    low, colour = classes[-1]
+    add({"color": colour}, f'"{field}" >= {low}', f"{field.upper()} {low:g} {scale.unit} or more")
+    add(EMPTY_ZONE_FILL, f'"{field}" IS NULL', "Empty: nothing to score")
+    layer.setRenderer(QgsRuleBasedRenderer(root))
+    layer.setOpacity(ZONE_OPACITY)
+    layer.setDisplayExpression('"zone"')
 
 
 def draw_image(layer: QgsRasterLayer) -> None:

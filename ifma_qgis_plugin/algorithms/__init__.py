@@ -2,6 +2,7 @@
 
 from .doctor import DoctorAlgorithm
 from .dsm import DsmAlgorithm
+from .evaluate import EvaluateAlgorithm
 from .match import MatchAlgorithm
 from .rectify import RectifyAlgorithm
 from .render import RenderAlgorithm
@@ -10,6 +11,7 @@ from .triangulate import TriangulateAlgorithm
 
 ALGORITHMS = (
     DsmAlgorithm,
+    EvaluateAlgorithm,
     RectifyAlgorithm,
     MatchAlgorithm,
     TriangulateAlgorithm,

@@ -18,6 +18,7 @@ from qgis.core import (
 from ifma.options import Kind, Option
 
 from .parameters import parameter_name
+from .vectors import vector_file
 
 
 def arguments_for(
@@ -37,10 +38,15 @@ def arguments_for(
         return _range_arguments(option, algorithm.parameterAsRange(*lookup))
     readers = {
         Kind.RASTER: lambda: _raster_file(algorithm, *lookup),
+        Kind.VECTOR: lambda: vector_file(algorithm, *lookup),
+        Kind.FIELD: lambda: algorithm.parameterAsString(*lookup),
+        Kind.FILE: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
         Kind.FOLDER: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
         Kind.NUMBER: lambda: algorithm.parameterAsDouble(*lookup),
         Kind.INTEGER: lambda: algorithm.parameterAsInt(*lookup),
         Kind.TEXT: lambda: algorithm.parameterAsString(*lookup),
+        # Not parameterAsEnumString, which puts the default in place of an unknown value.
+        Kind.CHOICE: lambda: algorithm.parameterAsString(*lookup),
         Kind.CRS: lambda: _crs_text(option, parameters[name], algorithm.parameterAsCrs(*lookup)),
     }
     value = readers[option.kind]()

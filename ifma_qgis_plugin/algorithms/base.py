@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ STEPS_GROUP = ("steps", "Step by step")
 TOOLS_GROUP = ("tools", "Set-up and samples")
 OUTPUT = "OUTPUT"
 LOAD_LAYERS = "LOAD_LAYERS"
+_plain = partial(escape, quote=False)
 
 
 class IfmaAlgorithm(QgsProcessingAlgorithm):
@@ -66,10 +68,10 @@ class IfmaAlgorithm(QgsProcessingAlgorithm):
 
     def shortHelpString(self) -> str:
         parameters = [
-            f"<b>{escape(parameter.description())}</b>: {escape(parameter.help(), quote=False)}"
+            f"<b>{_plain(parameter.description())}</b>: {_plain(parameter.help())}"
             for parameter in self.parameterDefinitions()
         ]
-        return "\n".join([escape(self.command.summary, quote=False), *parameters])
+        return "\n".join([_plain(self.command.summary), *parameters])
 
 
 class EngineAlgorithm(IfmaAlgorithm):
@@ -83,10 +85,10 @@ class EngineAlgorithm(IfmaAlgorithm):
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for option in self.command.options:
-            self.addParameter(parameter_for(option))
+            self.addParameter(parameter_for(option, self.command))
             if option.kind is Kind.FOLDER_OUTPUT:  # QGIS offers to open files, but not folders.
-                load = QgsProcessingParameterBoolean(LOAD_LAYERS, "Add the images to the map", True)
-                load.setHelp("Open the folder's images when the run ends.")
+                load = QgsProcessingParameterBoolean(LOAD_LAYERS, "Add the layers to the map", True)
+                load.setHelp("Open the folder's layers when the run ends.")
                 self.addParameter(load)
         for output in self.outputs:
             self.addOutput(output.definition(output.name, output.label))

@@ -10,6 +10,7 @@ from ..engine.runner import Result
 from ..layers import Layer
 from ..styles import draw_disparity, draw_uncertainty
 from .base import STEPS_GROUP, EngineAlgorithm
+from .evaluate import DISPARITY_FIGURES, reference_layers, reference_outputs
 from .outputs import MATCHER_OUTPUTS, RANGE_OUTPUTS, REPORT, SECONDS, number, text
 
 
@@ -24,12 +25,14 @@ class MatchAlgorithm(EngineAlgorithm):
         number("ROW_OFFSET_PX", "Row offset between the images (px)", "row_offset_px"),
         number("COMPLETENESS", "Pixels with a disparity (%)", "completeness"),
         SECONDS,
+        *reference_outputs(DISPARITY_FIGURES),
     )
 
     def layers(self, result: Result) -> list[Layer]:
         paths = result["outputs"]
         draw_error = partial(draw_uncertainty, unit="px")
         return [
+            *reference_layers(result),
             Layer(paths["uncertainty"], "Disparity uncertainty", draw_error, visible=False),
             Layer(
                 paths["output"], "Disparity", partial(draw_disparity, range_px=result["disparity_range_px"])

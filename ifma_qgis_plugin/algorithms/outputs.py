@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from qgis.core import (
     QgsProcessingOutputDefinition,
     QgsProcessingOutputFile,
+    QgsProcessingOutputFolder,
+    QgsProcessingOutputHtml,
     QgsProcessingOutputNumber,
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputString,
+    QgsProcessingOutputVectorLayer,
 )
 
 from ..engine.runner import Result
@@ -18,18 +21,26 @@ from ..engine.runner import Result
 
 @dataclass(frozen=True)
 class Output:
-    """`keys` lead to the value in the engine's result event."""
+    """`keys` lead to the value in the engine's result event. An `optional` output is NULL without it."""
 
     definition: type[QgsProcessingOutputDefinition]
     name: str
     label: str
     keys: tuple[str | int, ...]
+    optional: bool = False
 
     def value(self, result: Result) -> Any:
         value: Any = result
         for key in self.keys:
+            if self.optional and key not in value:
+                return None
             value = value[key]
         return value
+
+
+def optional(*outputs: Output, under: tuple[str, ...] = ()) -> tuple[Output, ...]:
+    """Outputs that only some runs have. `under` leads to the part of the result that holds them."""
+    return tuple(replace(output, keys=(*under, *output.keys), optional=True) for output in outputs)
 
 
 def raster(name: str, label: str, key: str) -> Output:
@@ -38,6 +49,19 @@ def raster(name: str, label: str, key: str) -> Output:
 
 def file(name: str, label: str, key: str) -> Output:
     return Output(QgsProcessingOutputFile, name, label, ("outputs", key))
+
+
+def vector(name: str, label: str, key: str) -> Output:
+    return Output(QgsProcessingOutputVectorLayer, name, label, ("outputs", key))
+
+
+def folder(name: str, label: str, key: str) -> Output:
+    return Output(QgsProcessingOutputFolder, name, label, ("outputs", key))
+
+
+def page(name: str, label: str, key: str) -> Output:
+    """QGIS lists it in the results viewer."""
+    return Output(QgsProcessingOutputHtml, name, label, ("outputs", key))
 
 
 def number(name: str, label: str, *keys: str | int) -> Output:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from qgis.core import (
+    QgsProcessing,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
     QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterNumber,
@@ -15,10 +19,13 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ifma.options import Kind, Option
+from ifma.options import Command, Kind, Option
 
 PARAMETER_CLASSES = {
     Kind.RASTER: QgsProcessingParameterRasterLayer,
+    Kind.VECTOR: QgsProcessingParameterFeatureSource,
+    Kind.FIELD: QgsProcessingParameterField,
+    Kind.FILE: QgsProcessingParameterFile,
     Kind.FOLDER: QgsProcessingParameterFile,
     Kind.RASTER_OUTPUT: QgsProcessingParameterRasterDestination,
     Kind.FOLDER_OUTPUT: QgsProcessingParameterFolderDestination,
@@ -27,6 +34,7 @@ PARAMETER_CLASSES = {
     Kind.RANGE: QgsProcessingParameterRange,
     Kind.FLAG: QgsProcessingParameterBoolean,
     Kind.TEXT: QgsProcessingParameterString,
+    Kind.CHOICE: QgsProcessingParameterEnum,
     Kind.CRS: QgsProcessingParameterCrs,
 }
 
@@ -35,7 +43,7 @@ def parameter_name(option: Option) -> str:
     return option.name.upper()
 
 
-def parameter_for(option: Option) -> QgsProcessingParameterDefinition:
+def parameter_for(option: Option, command: Command) -> QgsProcessingParameterDefinition:
     parameter = PARAMETER_CLASSES[option.kind](
         parameter_name(option),
         option.label,
@@ -45,6 +53,14 @@ def parameter_for(option: Option) -> QgsProcessingParameterDefinition:
     parameter.setHelp(option.help)
     if option.advanced:
         parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
+    if option.kind is Kind.VECTOR:
+        parameter.setDataTypes([QgsProcessing.SourceType.TypeVectorPolygon])
+    if option.kind is Kind.FIELD:
+        (vector,) = (other for other in command.options if other.kind is Kind.VECTOR)
+        parameter.setParentLayerParameterName(parameter_name(vector))
+    if option.kind is Kind.CHOICE:
+        parameter.setOptions(list(option.suggestions))
+        parameter.setUsesStaticStrings(True)
     if option.kind is Kind.FOLDER:
         parameter.setBehavior(QgsProcessingParameterFile.Behavior.Folder)
     if option.kind is Kind.NUMBER:

@@ -6,9 +6,9 @@ from ifma.options import COMMANDS
 
 from ..engine.runner import Result
 from ..layers import Layer
-from ..styles import draw_image
+from ..styles import draw_disparity, draw_image, draw_occlusion
 from .base import STEPS_GROUP, EngineAlgorithm
-from .outputs import CONVERGENCE, RANGE_OUTPUTS, file, number, raster
+from .outputs import CONVERGENCE, RANGE_OUTPUTS, file, number, optional, raster
 
 
 class RectifyAlgorithm(EngineAlgorithm):
@@ -21,7 +21,21 @@ class RectifyAlgorithm(EngineAlgorithm):
         CONVERGENCE,
         number("ROW_ERROR_PX", "Row error (px)", "row_error_px"),
         *RANGE_OUTPUTS,
+        *optional(
+            raster("TRUTH", "True disparity", "truth"),
+            raster("OCCLUSION", "Occlusion", "occlusion"),
+            number("TRUTH_COMPLETENESS", "Pixels with a true disparity (%)", "truth_completeness"),
+            number("OCCLUDED_PERCENT", "Occluded pixels (%)", "occluded"),
+        ),
     )
 
     def layers(self, result: Result) -> list[Layer]:
-        return [Layer(result["outputs"][side], f"Rectified {side}", draw_image) for side in ("left", "right")]
+        paths = result["outputs"]
+        images = [Layer(paths[side], f"Rectified {side}", draw_image) for side in ("left", "right")]
+        if "truth" not in paths:
+            return images
+        return [
+            Layer(paths["occlusion"], "Occlusion", draw_occlusion),
+            Layer(paths["truth"], "True disparity", draw_disparity),
+            *images,
+        ]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsProjUtils
 
 from ifma.options import Command
 
@@ -18,15 +19,25 @@ Result = dict[str, Any]
 BAD_INPUT = 2
 
 
+def engine_environment() -> dict[str, str]:
+    # The engine has a PROJ of its own, which would not see the geoid grids installed in QGIS.
+    grid_folders = [os.environ.get("IFMA_GRIDS", ""), *QgsProjUtils.searchPaths()]
+    return {
+        **clean_environment(),
+        "PYTHONPATH": str(CORE_FOLDER),
+        "IFMA_WATCH_STDIN": "1",
+        "IFMA_GRIDS": os.pathsep.join(filter(None, grid_folders)),
+    }
+
+
 def run_engine(
     python: Path, command: Command, arguments: list[str], feedback: QgsProcessingFeedback
 ) -> Result:
     """Return the result event. Raise QgsProcessingException when the run fails or is cancelled."""
     events = _Events(command, feedback)
-    environment = {**clean_environment(), "PYTHONPATH": str(CORE_FOLDER), "IFMA_WATCH_STDIN": "1"}
     feedback.setProgressText("Starting the engine")
     command_line = [str(python), "-m", "ifma", command.name, *arguments, "--json"]
-    ending = run_process(command_line, environment, feedback, events.read)
+    ending = run_process(command_line, engine_environment(), feedback, events.read)
     if ending.exit_code == BAD_INPUT and events.errors:
         raise QgsProcessingException("\n".join(events.errors))
     if ending.stderr_tail:
