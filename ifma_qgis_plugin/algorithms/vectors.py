@@ -8,8 +8,6 @@ from typing import Any
 from qgis.core import (
     QgsFeature,
     QgsFeatureRequest,
-    QgsField,
-    QgsFields,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -59,8 +57,9 @@ def _own_file(layer: QgsVectorLayer) -> str | None:
 
 def _copy(source: QgsProcessingFeatureSource, path: str, context: QgsProcessingContext) -> str:
     """Features keep their ids, which name the zones when no field does."""
-    fields = QgsFields(source.fields())
-    fields.append(_id_field())
+    # The writer needs the id first. A layer's URI is the one way to type a field in both Qt 5 and Qt 6.
+    fields = QgsVectorLayer(f"None?field={ID_COLUMN}:long", "", "memory").fields()
+    fields.extend(source.fields())
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName, options.layerOptions = "GPKG", [f"FID={ID_COLUMN}", "SPATIAL_INDEX=NO"]
     writer = QgsVectorFileWriter.create(
@@ -72,7 +71,7 @@ def _copy(source: QgsProcessingFeatureSource, path: str, context: QgsProcessingC
     for feature in source.getFeatures(QgsFeatureRequest(), unchecked):
         copy = QgsFeature(fields)
         copy.setGeometry(feature.geometry())
-        copy.setAttributes([*feature.attributes(), feature.id()])
+        copy.setAttributes([feature.id(), *feature.attributes()])
         if not writer.addFeature(copy):
             raise QgsProcessingException(
                 f"The layer {source.sourceName()} cannot be copied to {path}: {writer.errorMessage()}"
@@ -84,8 +83,3 @@ def _copy(source: QgsProcessingFeatureSource, path: str, context: QgsProcessingC
             f"The layer {source.sourceName()} gives no features. Check its selection and its filter."
         )
     return path
-
-
-def _id_field() -> QgsField:
-    """QgsField's constructor takes another kind of type in each version of Qt."""
-    return QgsVectorLayer(f"None?field={ID_COLUMN}:long", "", "memory").fields().at(0)

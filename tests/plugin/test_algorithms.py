@@ -4,11 +4,9 @@ from pathlib import Path
 
 import pytest
 from osgeo import gdal
-from qgis.core import QgsCoordinateReferenceSystem, QgsProcessingOutputNumber, QgsRasterLayer
+from qgis.core import NULL, QgsCoordinateReferenceSystem, QgsProcessingOutputNumber, QgsRasterLayer
 
-
-def legend(project):
-    return {node.name(): node for node in project.layerTreeRoot().findLayers()}
+from tests.plugin.rasters import legend
 
 
 def test_dsm_with_no_settings_is_right_and_styled(processing, project, scene, pair, feedback, median_error_m):
@@ -16,6 +14,7 @@ def test_dsm_with_no_settings_is_right_and_styled(processing, project, scene, pa
 
     assert median_error_m(result["OUTPUT"], scene["TRUTH_DSM"]) < 1
     assert result["COMPLETENESS"] > 80
+    assert all(result[name] in (None, NULL) for name in ("EVALUATION", "HTML", "MAE"))
     assert all(Path(result[name]).is_file() for name in ("UNCERTAINTY", "ORTHO", "FILLED", "REPORT"))
     nodes = legend(project)
     assert {name: (node.layer().renderer().type(), node.isVisible()) for name, node in nodes.items()} == {
@@ -32,7 +31,7 @@ def test_dsm_with_no_settings_is_right_and_styled(processing, project, scene, pa
     assert not {"torch", "rasterio", "numba"} & set(sys.modules)
 
 
-def test_settings_reach_the_engine(processing, plugin, project, pair, tmp_path):
+def test_settings_reach_the_engine(processing, plugin, project, scene, pair, tmp_path):
     # QGIS shows these layers warped; the engine must get their files.
     layers = {name: project.addMapLayer(QgsRasterLayer(path, name)) for name, path in pair.items()}
     crs = QgsCoordinateReferenceSystem("EPSG:3857")
@@ -40,7 +39,9 @@ def test_settings_reach_the_engine(processing, plugin, project, pair, tmp_path):
     output = tmp_path / "résultat n°1" / "hauteurs été.tif"
     output.parent.mkdir()
 
-    result = processing.run("ifma:dsm", {**layers, **settings, "OUTPUT": str(output)})
+    result = processing.run(
+        "ifma:dsm", {**layers, **settings, "REFERENCE": scene["TRUTH_DSM"], "OUTPUT": str(output)}
+    )
 
     dsm = gdal.Open(str(output))
     assert dsm.GetSpatialRef().GetAuthorityCode(None) == "3857"
@@ -75,6 +76,29 @@ def test_steps_load_their_layers(processing, project, scene, pair, tmp_path, med
         "DSM hillshade": "hillshade",
         "Orthoimage": "singlebandgray",
     }
+
+
+def test_dsm_with_a_reference_shows_its_errors_on_top(processing, project, scene, pair):
+    settings = {"REFERENCE": scene["TRUTH_DSM"], "MODEL": "sgm", "OUTPUT": "TEMPORARY_OUTPUT"}
+    result = processing.runAndLoadResults("ifma:dsm", {**pair, **settings})
+
+    report = json.loads((Path(result["EVALUATION"]) / "report.json").read_text())
+    assert (result["MAE"], result["HTML"]) == (report["mae"], report["outputs"]["html"])
+    shown = [name for name, node in legend(project).items() if node.isVisible()]
+    assert shown == ["Absolute error", "DSM hillshade", "DSM"]
+
+
+def test_the_truth_from_rectify_scores_a_match(processing, project, scene, pair):
+    settings = {"REFERENCE": scene["TRUTH_DSM"], "NO_REGISTER": True, "OUTPUT": "TEMPORARY_OUTPUT"}
+    rectified = processing.runAndLoadResults("ifma:rectify", {**pair, **settings})
+    assert set(legend(project)) == {"Occlusion", "True disparity", "Rectified left", "Rectified right"}
+    assert 0 < rectified["OCCLUDED_PERCENT"] < rectified["TRUTH_COMPLETENESS"]
+
+    images = {"LEFT": rectified["RECTIFIED_LEFT"], "RIGHT": rectified["RECTIFIED_RIGHT"]}
+    settings = {"REFERENCE": rectified["TRUTH"], "MODEL": "sgm", "OUTPUT": "TEMPORARY_OUTPUT"}
+    matched = processing.run("ifma:match", {**images, **settings, "POLARITY": "negative"})
+    assert matched["POLARITY_USED"] == "negative"
+    assert 0 < matched["EPE"] < 3 and 0 < matched["D1"] < 30
 
 
 def test_render_loads_every_view(processing, project):

@@ -1,9 +1,14 @@
+import numpy as np
+import pytest
 from qgis.core import (
+    QgsProcessingException,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
     QgsProcessingModelOutput,
 )
+
+from tests.plugin.rasters import write_raster
 
 value = QgsProcessingModelChildParameterSource.fromStaticValue
 output_of = QgsProcessingModelChildParameterSource.fromChildOutput
@@ -50,3 +55,25 @@ def test_a_saved_model_chains_files_and_numbers(processing, project, scene, pair
     assert dsm.rasterUnitsPerPixelX() == 1
     assert dsm.renderer().type() == "singlebandpseudocolor"
     assert not project.mapLayersByName("Disparity")
+
+
+def test_a_model_decides_by_an_evaluation(processing, project, tmp_path):
+    truth = write_raster(tmp_path / "truth.tif", np.zeros((32, 32)))
+    result = write_raster(tmp_path / "result.tif", np.full((32, 32), 2))
+    evaluate = step("evaluate", PREDICTION=value(result), REFERENCE=value(truth), KIND=value("disparity"))
+    verdict = QgsProcessingModelChildAlgorithm("native:raiseexception")
+    verdict.setChildId("verdict")
+    for parameter, expression in {
+        "CONDITION": "if(@evaluate_EPE > 1 AND @evaluate_MAE IS NULL, 'true', 'false')",
+        "MESSAGE": "'EPE is ' || @evaluate_EPE",
+    }.items():
+        verdict.addParameterSources(
+            parameter, [QgsProcessingModelChildParameterSource.fromExpression(expression)]
+        )
+    model = QgsProcessingModelAlgorithm("gate", "tests")
+    for child in (evaluate, verdict):
+        child.setDescription(child.childId())
+        model.addChildAlgorithm(child)
+
+    with pytest.raises(QgsProcessingException, match="EPE is 2"):
+        processing.run(model, {})

@@ -21,7 +21,10 @@ def ramp_style(ramp: list[tuple[float, str]], unit: str) -> str:
     )
     for value, colour in ramp:
         SubElement(shader, "item", value=str(value), color=colour, alpha="255", label=f"{value:g} {unit}")
-    SubElement(shader, "rampLegendSettings", suffix=f" {unit}", useContinuousLegend="1", orientation="2")
+    ends = {"minimumLabel": f"≤ {ramp[0][0]:g}" if ramp[0][0] else "0", "maximumLabel": f"≥ {ramp[-1][0]:g}"}
+    SubElement(
+        shader, "rampLegendSettings", ends, suffix=f" {unit}", useContinuousLegend="1", orientation="2"
+    )
     return tostring(style, encoding="unicode")
 
 
