@@ -66,6 +66,7 @@ def test_doctor_tries_both_matchers():
     [
         ("ifma.options", ["numpy"]),
         ("ifma.jobs.dsm, ifma.matching.sgm_matcher", ["torch"]),
+        ("ifma.jobs.evaluate", ["torch", "numba", "pyogrio"]),
         ("ifma.training.loop", ["rasterio", "pyproj"]),
     ],
 )

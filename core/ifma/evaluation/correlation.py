@@ -17,13 +17,13 @@ class Peak(NamedTuple):
 
 
 def smoothed(values: np.ndarray, sigma: float) -> np.ndarray:
-    """Nodata stays NaN and does not spread."""
+    """Nodata does not spread, and its pinholes close."""
     known = np.isfinite(values)
     total, weight = (
         cv2.GaussianBlur(raster, (0, 0), sigma)
         for raster in (np.where(known, values, np.float32(0)), known.astype(np.float32))
     )
-    return total / np.where(known, weight, np.float32(np.nan))
+    return total / np.where(known | (weight > 0.6), weight, np.float32(np.nan))
 
 
 def find_peak(pairs: Iterable[tuple[np.ndarray, np.ndarray]], reach: int, coarsest: float) -> Peak:

@@ -70,7 +70,7 @@ class HardTypes:
         if len(greys) == 2:
             visible = np.isfinite(greys[0] + greys[1]) & ~occluded
             unlike = texture.likeness(greys[0], greys[1], visible) < limits.change_below
-            found[CHANGE] = visible & ~(flat[0] & flat[1]) & unlike
+            found[CHANGE] = texture.without_slivers(~(flat[0] & flat[1]) & unlike, visible)
         bits = np.sum([np.uint8(region.code) * mask for region, mask in found.items()], 0, np.uint8)
         return np.where(bits, bits, np.uint8(ORDINARY.code))
 

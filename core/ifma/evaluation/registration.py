@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import cv2
@@ -9,10 +10,12 @@ import numpy as np
 
 from ifma.evaluation.correlation import find_peak, smoothed
 
-_SAMPLED_CELLS = 60_000
-_STEPS = (2, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
+_SAMPLED_CELLS, _FEWEST_CELLS = 60_000, 100
+_WHOLE_STEPS, _FINE_STEPS = (2, 1), (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 _COMPASS = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
-_FEWEST_CELLS = 100
+# A smaller shift would only resample the result.
+_LEAST_SHIFT = 0.1
+Cost = Callable[[np.ndarray], float]
 
 
 class ShiftSearch:
@@ -26,58 +29,60 @@ class ShiftSearch:
             (smoothed(fixed, 1)[:: self._stride, :: self._stride], smoothed(moving, 1))
             for fixed, moving in pairs
         ]
-        self._misfit = cache(self._mean_deviation)
+        self._reference = np.concatenate([fixed.ravel() for fixed, _ in self._pairs])
         peak = find_peak(pairs, reach, 5)
         self._start = peak.shift.round() if peak.is_clear else np.zeros(2)
 
     def best_shift(self) -> np.ndarray | None:
         """Where the other surface shows the reference's cells, (columns, rows); None if nothing fixes it."""
-        shift = min(self._start, np.zeros(2), key=self._cost)
-        for step in _STEPS:
-            while self._cost(nearby := min(shift + step * _COMPASS, key=self._cost)) < self._cost(shift):
-                shift = nearby
-        least = self._cost(shift)
-        chance = 0.02 + 2 / np.sqrt(len(self._heights_at(shift)[0]) + 1)
-        around = np.mean([self._cost(shift + 3 * direction) for direction in _COMPASS])
-        if not least * (1 + chance) + 1e-3 < around < np.inf:
+        cost = self._cost_over(np.isfinite(self._reference))
+        whole = _descend(cost, min(self._start, np.zeros(2), key=cost), _WHOLE_STEPS)
+        # Cells that came and went with the shift would change the cost more than a fraction of a cell does.
+        steady = np.isfinite(self._reference + sum(self._other_at(whole + step) for step in _COMPASS))
+        around = np.mean([cost(whole + 3 * direction) for direction in _COMPASS])
+        chance = 0.02 + 2 / np.sqrt(steady.sum() + 1)
+        if not cost(whole) * (1 + chance) + 1e-3 < around < np.inf:
             return None
-        # A shift that gains nothing would only resample the result.
-        return shift if least < self._cost(np.zeros(2)) * (1 - chance / 4) else np.zeros(2)
+        shift = _descend(self._cost_over(steady), whole, _FINE_STEPS)
+        return shift if np.abs(shift).max() > _LEAST_SHIFT else np.zeros(2)
 
     def relief_ratio(self) -> float | None:
         """How many times higher the reference's relief is, when the two clearly have the same shape."""
-        heights = self._heights_at(self._start)
+        heights = np.stack([self._reference, self._other_at(self._start)])
+        heights = heights.compress(np.isfinite(heights).all(0), 1)
         if heights.shape[1] < _FEWEST_CELLS:
             return None
         low, high = np.percentile(heights, (2, 98), axis=1, keepdims=True)
         (own, shared), (_, other) = np.cov(heights.clip(low, high))
         return float(np.sqrt(own / other)) if shared > 0.8 * np.sqrt(own * other) > 0 else None
 
-    def _cost(self, shift: np.ndarray) -> float:
-        return self._misfit(*shift.tolist())
+    def _cost_over(self, used: np.ndarray) -> Cost:
+        reference = self._reference[used]
 
-    def _mean_deviation(self, columns: float, rows: float) -> float:
-        if max(abs(columns), abs(rows)) > self._reach:
-            return np.inf
-        reference, other = self._heights_at(np.array([columns, rows]))
-        if len(reference) < _FEWEST_CELLS:
-            return np.inf
-        difference = other - reference
-        return float(np.abs(difference - np.median(difference)).mean())
+        @cache
+        def cost(*shift: float) -> float:
+            difference = self._other_at(np.array(shift))[used] - reference
+            difference = difference[np.isfinite(difference)]
+            if len(difference) < _FEWEST_CELLS or np.abs(shift).max() > self._reach:
+                return np.inf
+            # The logarithm keeps blunders and demolished buildings from outvoting the rest.
+            return float(np.log1p(np.abs(difference - np.median(difference))).mean())
 
-    def _heights_at(self, shift: np.ndarray) -> np.ndarray:
-        """`2 x N`: the reference's and the other's, where both are known."""
+        return lambda shift: cost(*shift.tolist())
+
+    def _other_at(self, shift: np.ndarray) -> np.ndarray:
         sampling = np.column_stack([self._stride * np.eye(2), shift + self._reach])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        heights = np.hstack(
+        return np.concatenate(
             [
-                (
-                    fixed.ravel(),
-                    cv2.warpAffine(
-                        moving, sampling, fixed.shape[::-1], None, flags, borderValue=np.nan
-                    ).ravel(),
-                )
+                cv2.warpAffine(moving, sampling, fixed.shape[::-1], None, flags, borderValue=np.nan).ravel()
                 for fixed, moving in self._pairs
             ]
         )
-        return heights.compress(np.isfinite(heights[0] + heights[1]), 1)
+
+
+def _descend(cost: Cost, shift: np.ndarray, steps: Sequence[float]) -> np.ndarray:
+    for step in steps:
+        while cost(nearby := min(shift + step * _COMPASS, key=cost)) < cost(shift):
+            shift = nearby
+    return shift

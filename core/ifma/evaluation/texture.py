@@ -15,8 +15,13 @@ _UNLIKE = 0.4
 def textureless(grey: np.ndarray, below: float) -> np.ndarray:
     known = np.isfinite(grey)
     mean, square = _window_means(known, _TEXTURE_WINDOW, grey, grey * grey)
-    flat = (square - mean * mean < below**2) & known
-    return cv2.morphologyEx(flat.view(np.uint8), cv2.MORPH_OPEN, _OPENING) > 0
+    return without_slivers(square - mean * mean < below**2, known)
+
+
+def without_slivers(found: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Unknown pixels break no area, since LiDAR's truth is full of pinholes."""
+    opened = cv2.morphologyEx((found | ~known).view(np.uint8), cv2.MORPH_OPEN, _OPENING)
+    return (opened > 0) & found & known
 
 
 def repetitive(grey: np.ndarray, direction: np.ndarray, above: float, least_deviation: float) -> np.ndarray:
@@ -25,7 +30,7 @@ def repetitive(grey: np.ndarray, direction: np.ndarray, above: float, least_devi
     grey = np.where(known, grey - np.float32(0.5), np.float32(0))
     mean = cv2.blur(grey, _WINDOW)
     variance = cv2.blur(grey * grey, _WINDOW) - mean * mean
-    usable = (cv2.erode(known.view(np.uint8), np.ones(_WINDOW, np.uint8)) > 0) & (
+    usable = (cv2.erode(known.view(np.uint8), np.ones(_WINDOW, np.uint8), borderValue=0) > 0) & (
         variance > least_deviation**2
     )
     weight = 1 / np.sqrt(np.where(usable, variance, np.float32(np.nan)))
@@ -50,7 +55,8 @@ def repetitive(grey: np.ndarray, direction: np.ndarray, above: float, least_devi
             if length >= NEAREST_REPEAT_PX:
                 found[place] |= dipped[side][place] & alike
             dipped[side][place] |= unlike
-    return found
+    # A kerb or a road marking at a slant repeats along a thin line.
+    return without_slivers(found, known)
 
 
 def likeness(left: np.ndarray, right: np.ndarray, visible: np.ndarray) -> np.ndarray:

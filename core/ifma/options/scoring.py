@@ -73,7 +73,7 @@ REPETITIVE_ABOVE = _threshold(
     "repetitive_above",
     "Repetitive above",
     "The correlation with the image's own shifts over which a texture is repetitive.",
-    0.8,
+    0.75,
     (0, 1),
 )
 DISCONTINUITY_ABOVE = _threshold(
@@ -87,7 +87,7 @@ CHANGE_BELOW = _threshold(
     "change_below",
     "Change below",
     "The correlation between the two images under which the ground has changed.",
-    0.3,
+    0.2,
     (-1, 1),
 )
 
