@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -97,7 +96,7 @@ class Box:
     def split(self, columns: int, rows: int) -> list[Box]:
         xs = np.linspace(self.left, self.right, columns + 1).round().astype(int).tolist()
         ys = np.linspace(self.top, self.bottom, rows + 1).round().astype(int).tolist()
-        return [Box(left, top, right, bottom) for top, bottom in pairwise(ys) for left, right in pairwise(xs)]
+        return [Box(xs[x], ys[y], xs[x + 1], ys[y + 1]) for y in range(rows) for x in range(columns)]
 
 
 def scattered(boxes: list[Box]) -> list[Box]:
