@@ -1,7 +1,5 @@
 import numpy as np
-import pytest
 from qgis.core import (
-    QgsProcessingException,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
@@ -57,23 +55,19 @@ def test_a_saved_model_chains_files_and_numbers(processing, project, scene, pair
     assert not project.mapLayersByName("Disparity")
 
 
-def test_a_model_decides_by_an_evaluation(processing, project, tmp_path):
+def test_a_model_reads_an_evaluations_figures(processing, tmp_path):
     truth = write_raster(tmp_path / "truth.tif", np.zeros((32, 32)))
     result = write_raster(tmp_path / "result.tif", np.full((32, 32), 2))
     evaluate = step("evaluate", PREDICTION=value(result), REFERENCE=value(truth), KIND=value("disparity"))
-    verdict = QgsProcessingModelChildAlgorithm("native:raiseexception")
+    verdict = QgsProcessingModelChildAlgorithm("native:createdirectory")
     verdict.setChildId("verdict")
-    for parameter, expression in {
-        "CONDITION": "if(@evaluate_EPE > 1 AND @evaluate_MAE IS NULL, 'true', 'false')",
-        "MESSAGE": "'EPE is ' || @evaluate_EPE",
-    }.items():
-        verdict.addParameterSources(
-            parameter, [QgsProcessingModelChildParameterSource.fromExpression(expression)]
-        )
+    path = f"'{tmp_path.as_posix()}/EPE ' || @evaluate_EPE || ', MAE ' || coalesce(@evaluate_MAE, 'none')"
+    verdict.addParameterSources("PATH", [QgsProcessingModelChildParameterSource.fromExpression(path)])
     model = QgsProcessingModelAlgorithm("gate", "tests")
     for child in (evaluate, verdict):
         child.setDescription(child.childId())
         model.addChildAlgorithm(child)
 
-    with pytest.raises(QgsProcessingException, match="EPE is 2"):
-        processing.run(model, {})
+    processing.run(model, {})
+
+    assert (tmp_path / "EPE 2, MAE none").is_dir()

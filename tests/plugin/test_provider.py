@@ -21,6 +21,13 @@ def test_parameters_follow_the_options(name):
         assert parameter.defaultValue() == option.default
 
 
+def test_the_zone_field_follows_the_zones_and_choices_are_texts():
+    parameter = algorithm("evaluate").parameterDefinition
+    assert parameter("ZONE_FIELD").parentLayerParameterName() == "ZONES"
+    assert parameter("PALETTE").options() == ["paper", "colour-blind"]
+    assert parameter("PALETTE").usesStaticStrings()
+
+
 def test_every_parameter_has_help(plugin):
     for each in plugin.provider.algorithms():
         for parameter in each.parameterDefinitions():
