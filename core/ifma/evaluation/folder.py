@@ -62,7 +62,7 @@ def write_maps(
             files.enter_context(closing(StreamedRaster(paths[name], scoring.box, *layer, georeferencing)))
             for name, layer in layers.items()
         ]
-        for tile in scoring.run(progress, (0.2, 0.8)):
+        for tile in scoring.run(progress, (0.25, 0.8)):
             error = tile.errors[MAIN]
             for raster, values in zip(
                 rasters, (error, np.abs(error), tile.reference, tile.bands[MAIN]), strict=True

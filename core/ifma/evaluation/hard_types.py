@@ -14,6 +14,7 @@ from ifma.evaluation.correlation import find_peak
 from ifma.evaluation.regions import CHANGE, DISCONTINUITY, ORDINARY, REPETITIVE, TEXTURELESS
 from ifma.evaluation.views import CameraView, RectifiedView, View, read_view
 from ifma.geometry.box import Box
+from ifma.progress import Progress
 
 # Cells coarser than this many pixels do not show what the matcher saw.
 _COARSEST_CELL_PX = 4
@@ -32,7 +33,9 @@ class Thresholds:
 class HardTypes:
     """`views` are none, the left, or the left and the right. They decide which types can be found."""
 
-    def __init__(self, comparison: Comparison, views: list[View], thresholds: Thresholds) -> None:
+    def __init__(
+        self, comparison: Comparison, views: list[View], thresholds: Thresholds, progress: Progress
+    ) -> None:
         self._comparison, self._thresholds = comparison, thresholds
         too_coarse = any(view.pixels_per_cell > _COARSEST_CELL_PX for view in views)
         self.views = [] if too_coarse else views
@@ -49,7 +52,7 @@ class HardTypes:
         self._offsets = [_NO_OFFSET] * len(self.views)
         self._stretches: list[np.ndarray] = []
         if self.views:
-            self._calibrate()
+            self._calibrate(progress)
 
     def find(self, box: Box, reference: np.ndarray, occluded: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """The types' bits for each cell of `box`, which the arrays cover. The margin's are unreliable."""
@@ -86,22 +89,24 @@ class HardTypes:
         leans = [view.lean for view in self.views if isinstance(view, CameraView)]
         return [leans[0] - leans[1]] if len(leans) == 2 and (leans[0] != leans[1]).any() else list(np.eye(2))
 
-    def _calibrate(self) -> None:
+    def _calibrate(self, progress: Progress) -> None:
         """Find each image's stretch, and how far the right one is off: else everything would look changed."""
         # Rectified pairs and their truth are off by a few pixels, and raw RPCs by dozens.
         reach = 6 if isinstance(self.views[0], RectifiedView) else 64
-        pairs = []
-        for site in self._comparison.sites:
+
+        def read(site: Box) -> list[np.ndarray]:
             reference = self._comparison.reference(site)
-            pairs.append([read_view(view, site, reference, _NO_OFFSET) for view in self.views])
+            return [read_view(view, site, reference, _NO_OFFSET) for view in self.views]
+
+        pairs = list(progress.map(read, self._comparison.sites, (0.2, 0.25), "Reading the images"))
         for index, view in enumerate(self.views):
             values = np.concatenate([pair[index][np.isfinite(pair[index])] for pair in pairs])
             if not values.size:
                 raise InputError(
                     f"{view.image.path} does not show the compared area. Give an image that does."
                 )
-            self._stretches.append(np.percentile(values, (2, 98)).astype(np.float32))
+            self._stretches.append(np.percentile(values[::7], (2, 98)).astype(np.float32))
         if len(self.views) == 2:
-            padded = [(left, np.pad(right, reach, constant_values=np.nan)) for left, right in pairs[:3]]
+            padded = [(left, np.pad(right, reach, constant_values=np.nan)) for left, right in pairs[:2]]
             peak = find_peak(padded, reach, 3)
             self._offsets[1] = peak.shift if peak.is_clear else _NO_OFFSET

@@ -30,8 +30,10 @@ class ShiftSearch:
             for fixed, moving in pairs
         ]
         self._reference = np.concatenate([fixed.ravel() for fixed, _ in self._pairs])
-        peak = find_peak(pairs, reach, 5)
-        self._start = peak.shift.round() if peak.is_clear else np.zeros(2)
+        coarse = 2 if self._stride > 1 and reach % 2 == 0 else 1
+        thinned = [(fixed[::coarse, ::coarse], moving[::coarse, ::coarse]) for fixed, moving in pairs]
+        peak = find_peak(thinned, reach // coarse, 5 / coarse)
+        self._start = (coarse * peak.shift).round() if peak.is_clear else np.zeros(2)
 
     def best_shift(self) -> np.ndarray | None:
         """Where the other surface shows the reference's cells, (columns, rows); None if nothing fixes it."""

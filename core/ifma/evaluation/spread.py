@@ -55,7 +55,8 @@ def _quantile(values: np.ndarray, counts: np.ndarray | None, share: float) -> fl
     rank = share * ((len(values) if counts is None else int(counts.sum())) - 1)
     ranks = [int(rank), int(np.ceil(rank))]
     if counts is None:
-        low, high = np.sort(values)[ranks].tolist()
+        parted = np.partition(values, ranks[1])
+        low, high = float(parted[: ranks[0] + 1].max()), float(parted[ranks[1]])
     else:
         order = np.argsort(values)
         low, high = values[order][np.searchsorted(counts[order].cumsum(), ranks, "right")].tolist()

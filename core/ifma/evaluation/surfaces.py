@@ -183,7 +183,7 @@ class SurfaceComparison:
         return lambda cells: change[0](self.placement.degrees(cells))
 
     def _shift_search(self) -> ShiftSearch:
-        reach = int(min(LARGEST_SHIFT_M / self.cell_m, 200)) + 5
+        reach = 2 * int(min(LARGEST_SHIFT_M / self.cell_m, 200) / 2) + 6
         pairs = [
             (self._counted(site), self._heights(site.grown(reach), smoothly=True)) for site in self.sites
         ]
@@ -215,7 +215,7 @@ class SurfaceComparison:
 
         sample = np.concatenate([difference(site)[::7] for site in self.sites])
         spread = Spread(self.box.area, float(np.median(sample)) if sample.size else 0)
-        for values in progress.map(difference, self.box.tiles(1024), (0.1, 0.2), "Registering"):
+        for values in progress.map(difference, self.box.tiles(768), (0.1, 0.2), "Registering"):
             spread.add(values)
         return spread.median() or 0.0
 

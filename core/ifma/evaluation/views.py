@@ -66,7 +66,9 @@ class CameraView:
             over_cells(lambda cells: self._project(np.insert(cells + offset, 2, level_m, 1)), box)  # noqa: B023
             for level_m in (low_m, high_m)
         )
-        return low + (high - low) * ((reference - low_m) / (high_m - low_m))
+        high -= low
+        high *= (reference - low_m) / (high_m - low_m)
+        return np.add(low, high, out=low)
 
     def _project(self, points: np.ndarray) -> np.ndarray:
         return self._camera.project(

@@ -86,7 +86,7 @@ def evaluate(
                 for side in ("left", "right")
                 if side in rasters
             ]
-            hard_types = HardTypes(comparison, views, thresholds)
+            hard_types = HardTypes(comparison, views, thresholds, run)
             scored = Scoring(comparison, hard_types, class_raster, polygons)
             write_maps(paths, scored, scale, georeferencing, palette, run)
             rows = scored.rows()
