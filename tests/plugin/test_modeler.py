@@ -2,6 +2,7 @@ import numpy as np
 from qgis.core import (
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildDependency,
     QgsProcessingModelChildParameterSource,
     QgsProcessingModelOutput,
 )
@@ -61,6 +62,7 @@ def test_a_model_reads_an_evaluations_figures(processing, tmp_path):
     evaluate = step("evaluate", PREDICTION=value(result), REFERENCE=value(truth), KIND=value("disparity"))
     verdict = QgsProcessingModelChildAlgorithm("native:createdirectory")
     verdict.setChildId("verdict")
+    verdict.setDependencies([QgsProcessingModelChildDependency("evaluate")])
     path = f"'{tmp_path.as_posix()}/EPE ' || @evaluate_EPE || ', MAE ' || coalesce(@evaluate_MAE, 'none')"
     verdict.addParameterSources("PATH", [QgsProcessingModelChildParameterSource.fromExpression(path)])
     model = QgsProcessingModelAlgorithm("gate", "tests")
