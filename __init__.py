@@ -8,4 +8,4 @@ from typing import Any
 def classFactory(iface: Any) -> Any:
     from .ifma_qgis_plugin.plugin import IfmaPlugin
 
-    return IfmaPlugin()
+    return IfmaPlugin(iface)

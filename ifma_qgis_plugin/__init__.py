@@ -6,7 +6,8 @@ from pathlib import Path
 
 PLUGIN_FOLDER = Path(__file__).resolve().parents[1]
 CORE_FOLDER = PLUGIN_FOLDER / "core"
-ICON = PLUGIN_FOLDER / "resources" / "icon.svg"
+RESOURCES = PLUGIN_FOLDER / "resources"
+ICON = RESOURCES / "icon.svg"
 
 
 def _import_bundled_ifma() -> None:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from qgis.core import QgsApplication
 
 from .provider import IfmaProvider
 
 
 class IfmaPlugin:
-    def __init__(self) -> None:
+    """`iface` is None where there is no desktop."""
+
+    def __init__(self, iface: Any = None) -> None:
+        self.iface = iface
+        self.desktop: Any = None
         self.provider: IfmaProvider | None = None
 
     def initProcessing(self) -> None:
@@ -19,8 +25,15 @@ class IfmaPlugin:
 
     def initGui(self) -> None:
         self.initProcessing()
+        if self.iface is not None and self.desktop is None:
+            from .docks.desktop import Desktop
+
+            self.desktop = Desktop(self.iface)
 
     def unload(self) -> None:
+        if self.desktop is not None:
+            self.desktop.remove()
+            self.desktop = None
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)
             self.provider = None

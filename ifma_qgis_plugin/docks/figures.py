@@ -1,0 +1,120 @@
+"""The figures of each region: at once from a sample, then exactly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ifma.evaluation.metrics import Scoreboard
+from ifma.evaluation.regions import Region
+from ifma.evaluation.scales import DSM, FIGURE_LABELS
+
+from .areas import Area, Query
+from .background import Job
+from .rasters import sampled_shape, step_for, tiles_of
+from .results import Result
+
+_SAMPLE_CELLS = 400_000
+_COUNTS = ("pixels", "reference_pixels", "within_3px")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`figures` has an entry for each result, empty where that result lacks the region."""
+
+    region: Region
+    figures: tuple[dict, ...]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The rows are the first result's regions, of which the first is All."""
+
+    results: tuple[Result, ...]
+    rows: list[Row]
+    is_sample: bool
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader must know of these figures."""
+        first = self.results[0]
+        references = {
+            Path(own.evaluation["inputs"]["reference"]).name for own in self.results if own.evaluation
+        }
+        is_registered = any(own.evaluation.get("registration", {}).get("applied") for own in self.results)
+        remarks = {
+            "predicted by the matcher, with no reference": first.is_predicted,
+            f"against {' and '.join(sorted(references))}": bool(references),
+            "registered": is_registered,
+            "where both lie": len(self.results) > 1,
+            "reduced sample…" if self.is_sample else "every pixel": True,
+            **{f"{own.name} has changed since it was evaluated": own.is_outdated for own in self.results},
+        }
+        return [remark for remark, applies in remarks.items() if applies]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The figures that mean something for these results, the main ones first."""
+        scale = self.results[0].scale
+        if not self.results[0].is_predicted:
+            share = "within_1m" if scale is DSM else "within_3px"
+            return {name: FIGURE_LABELS[name] for name in (*scale.headline, share, "completeness", "pixels")}
+        # Of an expected error, the mean is an expected MAE; its root mean square is no expected RMSE.
+        mean, limit = scale.headline[0], f"{scale.threshold:g} {scale.unit} (%)"
+        share = (
+            {"within_1m": f"Predicted within {limit}"} if scale is DSM else {"d1": f"Predicted over {limit}"}
+        )
+        return {mean: f"Predicted {FIGURE_LABELS[mean]}", **share, "pixels": "Pixels"}
+
+    def text(self, figures: dict, name: str) -> str:
+        value = figures.get(name)
+        if value is None or (name in _COUNTS and not figures["reference_pixels"]):
+            return "—"
+        if name in _COUNTS:
+            return f"≈{value:,}" if self.is_sample else f"{value:,}"
+        return f"{value:.1f}" if name in ("within_1m", "completeness") else f"{value:.2f}"
+
+
+def measure(query: Query) -> Job:
+    areas = query.areas()
+    if all(_is_in_report(area) for area in areas):
+        yield _joined(query, [area.result.evaluation["regions"] for area in areas], False)
+        return
+    steps = [step_for(area.box, _SAMPLE_CELLS) for area in areas]
+    if max(steps) > 1:
+        yield _joined(query, [_sampled(area, step) for area, step in zip(areas, steps)], True)
+    boards = [Scoreboard(area.result.scale, area.result.regions) for area in areas]
+    for area, board in zip(areas, boards):
+        for tile in tiles_of(area.box):
+            yield None
+            board.add(*area.read(tile))
+    yield _joined(query, [board.figures() for board in boards], False)
+
+
+def _is_in_report(area: Area) -> bool:
+    return area.is_whole and not area.result.is_predicted
+
+
+def _sampled(area: Area, step: int) -> list[dict]:
+    board = Scoreboard(area.result.scale, area.result.regions)
+    if not area.box.area:
+        return board.figures()
+    board.add(*area.read(area.box, step))
+    height, width = sampled_shape(area.box, step)
+    cells_a_sample = area.box.area / (height * width)
+    return [
+        {**row, **{name: round(row[name] * cells_a_sample) for name in _COUNTS if name in row}}
+        for row in board.figures()
+    ]
+
+
+def _joined(query: Query, figures: list[list[dict]], is_sample: bool) -> Figures:
+    others = [
+        {(region.group, region.name): row for region, row in zip(result.regions, rows)}
+        for result, rows in zip(query.results[1:], figures[1:])
+    ]
+    rows = [
+        Row(region, (own, *(other.get((region.group, region.name), {}) for other in others)))
+        for region, own in zip(query.results[0].regions, figures[0])
+    ]
+    return Figures(query.results, rows, is_sample)
