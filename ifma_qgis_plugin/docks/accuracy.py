@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from qgis.core import QgsGeometry, QgsPointXY, QgsProject
 from qgis.gui import QgisInterface, QgsFilterLineEdit
-from qgis.PyQt.QtCore import Qt, QTimer, QUrl, pyqtSignal
+from qgis.PyQt.QtCore import QSize, Qt, QTimer, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices, QIcon
 from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog, QLabel, QSplitter, QTabWidget, QVBoxLayout, QWidget
 
@@ -70,13 +70,17 @@ class AccuracyPanel(QWidget):
         self._canvas.extentsChanged.disconnect(self._on_view)
         self._canvas.destinationCrsChanged.disconnect(self._ask_again)
         QgsProject.instance().cleared.disconnect(self._forget_places)
+        self._iface.projectRead.disconnect(self._on_results)
+
+    def sizeHint(self) -> QSize:
+        return QSize(28, 45) * self.fontMetrics().height()
 
     def _build(self) -> None:
         self.first, self.second = (
             ResultBox.choosing_in(self._catalogue),
             ResultBox("A second result to compare"),
         )
-        self.scopes, self.cards, self.table = ScopeBar(self._canvas), Cards(4), RegionTable()
+        self.scopes, self.cards, self.table = ScopeBar(self._canvas), Cards(), RegionTable()
         self.histogram, self.profile_plot = Histogram(), ProfilePlot()
         self.status, self.note, self.empty = plain_label(), plain_label(), plain_label()
         self.filter = QgsFilterLineEdit(placeholderText="Find a region")
@@ -118,7 +122,7 @@ class AccuracyPanel(QWidget):
         self._line_tool.setButton(self._profile)
         self._wins = button(
             "Which wins",
-            qgis_icon("mActionAddRasterLayer"),
+            qgis_icon("mIconRaster"),
             "Add a layer of where each is closer",
             self._find_wins,
         )
@@ -133,7 +137,7 @@ class AccuracyPanel(QWidget):
         splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         splitter.addWidget(self.table)
         splitter.addWidget(self.tabs)
-        splitter.setSizes([1100, 1000])
+        splitter.setSizes([1000, 1000])
         self._letters = [
             QLabel(f"<b style='color:{colour}'>&nbsp;{letter}&nbsp;</b>")
             for letter, colour in zip("AB", RESULT_COLOURS)
@@ -154,6 +158,7 @@ class AccuracyPanel(QWidget):
         whole.addWidget(self._body, 1)
         whole.addWidget(self.empty, 1)
         whole.addWidget(self.note)
+        self.note.setMinimumHeight(self.fontMetrics().height())
 
     def _connect(self) -> None:
         self._catalogue.changed.connect(self._on_results)
@@ -173,6 +178,7 @@ class AccuracyPanel(QWidget):
         self._canvas.extentsChanged.connect(self._on_view)
         self._canvas.destinationCrsChanged.connect(self._ask_again)
         QgsProject.instance().cleared.connect(self._forget_places)
+        self._iface.projectRead.connect(self._on_results)
 
     def _query(self) -> Query:
         results = tuple(result for result in (self.first.chosen, self.second.chosen) if result)

@@ -9,15 +9,16 @@ from qgis.core import QgsSettings
 from qgis.PyQt.QtCore import QRectF
 from qgis.PyQt.QtGui import QImage, QPaintDevice, QPainter
 from qgis.PyQt.QtSvg import QSvgGenerator
-from qgis.PyQt.QtWidgets import QFileDialog, QGraphicsView, QMenu, QMessageBox, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QFileDialog, QMenu, QMessageBox, QToolButton, QWidget
 
+from .plots import Plot
 from .widgets import button, qgis_icon, tooltip
 
 _PNG_SCALE = 3
 _LAST_FOLDER = "IFMA/lastExportFolder"
 
 
-def save_plot(plot: QGraphicsView, path: Path) -> None:
+def save_plot(plot: Plot, path: Path) -> None:
     """As SVG or PNG, by the suffix."""
     frame = plot.viewport().rect()
 
@@ -39,7 +40,11 @@ def save_plot(plot: QGraphicsView, path: Path) -> None:
         return
     image = QImage(frame.size() * _PNG_SCALE, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(_PNG_SCALE)
+    plot.pen_scale = _PNG_SCALE
+    plot.redraw()
     paint(image)
+    plot.pen_scale = 1
+    plot.redraw()
     if not image.save(str(path), "PNG"):
         raise OSError("the file cannot be opened")
 
@@ -56,9 +61,7 @@ def export_button(parent: QWidget, entries: dict[tuple[str, str], Callable[[Path
     return made
 
 
-def plot_entries(
-    what: str, plot: Callable[[], QGraphicsView]
-) -> dict[tuple[str, str], Callable[[Path], None]]:
+def plot_entries(what: str, plot: Callable[[], Plot]) -> dict[tuple[str, str], Callable[[Path], None]]:
     return {(what, suffix): lambda path: save_plot(plot(), path) for suffix in ("png", "svg")}
 
 

@@ -15,6 +15,7 @@ from .rasters import sampled_shape, step_for, tiles_of
 from .results import Result
 
 _SAMPLE_CELLS = 400_000
+_CELLS_READ_AT_ONCE = 700_000
 _COUNTS = ("pixels", "reference_pixels", "within_3px")
 
 
@@ -61,10 +62,10 @@ class Figures:
             return {name: FIGURE_LABELS[name] for name in (*scale.headline, share, "completeness", "pixels")}
         # Of an expected error, the mean is an expected MAE; its root mean square is no expected RMSE.
         mean, limit = scale.headline[0], f"{scale.threshold:g} {scale.unit} (%)"
-        share = (
+        tail = (
             {"within_1m": f"Predicted within {limit}"} if scale is DSM else {"d1": f"Predicted over {limit}"}
         )
-        return {mean: f"Predicted {FIGURE_LABELS[mean]}", **share, "pixels": "Pixels"}
+        return {mean: f"Predicted {FIGURE_LABELS[mean]}", **tail, "pixels": "Pixels"}
 
     def text(self, figures: dict, name: str) -> str:
         value = figures.get(name)
@@ -80,9 +81,8 @@ def measure(query: Query) -> Job:
     if all(_is_in_report(area) for area in areas):
         yield _joined(query, [area.result.evaluation["regions"] for area in areas], False)
         return
-    steps = [step_for(area.box, _SAMPLE_CELLS) for area in areas]
-    if max(steps) > 1:
-        yield _joined(query, [_sampled(area, step) for area, step in zip(areas, steps)], True)
+    if any(area.box.area > _CELLS_READ_AT_ONCE for area in areas):
+        yield _joined(query, [_sampled(area) for area in areas], True)
     boards = [Scoreboard(area.result.scale, area.result.regions) for area in areas]
     for area, board in zip(areas, boards):
         for tile in tiles_of(area.box):
@@ -95,8 +95,8 @@ def _is_in_report(area: Area) -> bool:
     return area.is_whole and not area.result.is_predicted
 
 
-def _sampled(area: Area, step: int) -> list[dict]:
-    board = Scoreboard(area.result.scale, area.result.regions)
+def _sampled(area: Area) -> list[dict]:
+    board, step = Scoreboard(area.result.scale, area.result.regions), step_for(area.box, _SAMPLE_CELLS)
     if not area.box.area:
         return board.figures()
     board.add(*area.read(area.box, step))

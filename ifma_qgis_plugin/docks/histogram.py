@@ -47,12 +47,12 @@ class Histogram(Plot):
         edges = [(index, f"{index * scale.bin_width:g}") for index in range(BINS)]
         self.getAxis("bottom").setTicks([[*edges, (BINS, "∞")]])
         self.getAxis("left").setTicks([[(share, str(share)) for share in range(0, 101, 25)]])
-        self.setRange(xRange=(-0.1, BINS + 0.25), yRange=(0, 110), padding=0)
+        self.setRange(xRange=(-0.25, BINS + 0.25), yRange=(0, 110), padding=0)
         self.place_legend(1, 0.5)
         for share in range(25, 101, 25):
             self.curve([0, BINS], [share, share], self.theme.rule, width=1)
         if self.bins:
-            band = faded(MARK_COLOUR, 0.16)
+            band = faded(MARK_COLOUR, 0.11)
             self.addItem(
                 pg.BarGraphItem(x0=[self.bins.start], width=len(self.bins), height=110, brush=band, pen=band)
             )
@@ -65,7 +65,7 @@ class Histogram(Plot):
             shares, width = np.array(own["histogram"]), 0.88 / count
             colour = RESULT_COLOURS[index] if count > 1 else self.theme.ink
             brushes = [QColor(*ramp[bin].tolist()) if count == 1 else colour for bin in range(BINS)]
-            starts, outline = np.arange(BINS) + 0.06 + index * width, faded(self.theme.ink, 0.35)
+            starts, outline = np.arange(BINS) + 0.06 + index * width, self.pen(faded(self.theme.ink, 0.35))
             self.addItem(pg.BarGraphItem(x0=starts, width=width, height=shares, brushes=brushes, pen=outline))
             name = figures.results[index].name if count > 1 else "Cumulative"
             self.curve(np.arange(1, BINS + 1), shares.cumsum(), colour, name)

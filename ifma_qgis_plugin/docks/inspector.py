@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from qgis.core import QgsPointXY
 from qgis.gui import QgisInterface
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtGui import QIcon, QResizeEvent
 from qgis.PyQt.QtWidgets import QBoxLayout, QVBoxLayout, QWidget
 
@@ -28,7 +28,7 @@ from .widgets import GAP_PX, Card, Cards, ResultBox, button, plain_label, row_of
 
 _INVITATION = "Click a pixel on the map to see how it was matched."
 _NO_RESULT = "Add a DSM or a disparity that IFMA Stereo made, or any result's error map."
-_WIDE_LINES = 50
+_WIDE_LINES = 38
 
 
 class InspectorPanel(QWidget):
@@ -40,7 +40,7 @@ class InspectorPanel(QWidget):
         self._is_open = False
         self.engine, self.tool = InspectorEngine(self), PointTool(self._canvas, self)
         self.marker = Sketch(self._canvas, self)
-        self.results, self.cards, self.status = ResultBox.choosing_in(catalogue), Cards(2), plain_label()
+        self.results, self.cards, self.status = ResultBox.choosing_in(catalogue), Cards(), plain_label()
         self.left, self.right = PatchView("Left image"), PatchView("Right image")
         self.scores, self.steps = ScorePlot(), StepPlot()
         icon = QIcon(str(RESOURCES / "inspector.svg"))
@@ -81,20 +81,30 @@ class InspectorPanel(QWidget):
         is_wide = self.width() > max(self.height(), _WIDE_LINES * self.fontMetrics().height())
         direction = QBoxLayout.Direction.LeftToRight if is_wide else QBoxLayout.Direction.TopToBottom
         self._flow.setDirection(direction)
+        self._plots.setDirection(direction)
+        self._flow.setStretch(0, 2 if is_wide else 0)
+
+    def sizeHint(self) -> QSize:
+        """The same before the first click as after it, so that the map does not jump."""
+        return QSize(26, 19) * self.fontMetrics().height()
 
     def _lay_out(self) -> None:
-        self.status.setAlignment(Qt.AlignmentFlag.AlignTop)
-        summary = QVBoxLayout(spacing=GAP_PX)
-        summary.addLayout(row_of(self._pick, self.results, self._export))
-        summary.addWidget(self.cards)
-        summary.addWidget(self.status, 1)
+        self._patches = QWidget()
+        self._patches.setLayout(row_of(self.left, self.right))
+        self._patches.layout().setContentsMargins(0, 0, 0, 0)
+        images, reasons = QVBoxLayout(spacing=GAP_PX), QVBoxLayout(spacing=GAP_PX)
+        images.addLayout(row_of(self._pick, self.results, self._export, None))
+        images.addWidget(self._patches, 100)
+        images.addWidget(self.status, 1)
+        self._plots = row_of(self.scores, self.steps)
+        self._plots.setSpacing(GAP_PX)
+        reasons.addWidget(self.cards)
+        reasons.addLayout(self._plots)
         self._flow = QBoxLayout(QBoxLayout.Direction.LeftToRight, self)
         self._flow.setContentsMargins(GAP_PX, GAP_PX, GAP_PX, GAP_PX)
-        self._flow.addLayout(summary, 6)
-        self._flow.addLayout(row_of(self.left, self.right), 9)
-        self._flow.addWidget(self.scores, 7)
-        self._flow.addWidget(self.steps, 8)
-        self.setMinimumWidth(18 * self.fontMetrics().height())  # Or a row could never become a column.
+        self._flow.addLayout(images, 2)
+        self._flow.addLayout(reasons, 3)
+        self.setMinimumWidth(22 * self.fontMetrics().height())  # Or a row could never become a column.
 
     def _raster_on_top(self, result: Result) -> Path:
         """Registration moves a DSM's error map against the DSM, so a click is on the one that shows."""
@@ -134,8 +144,9 @@ class InspectorPanel(QWidget):
     def _show(self, match: dict, status: str) -> None:
         self.match = match
         self.status.setText(status)
+        self.status.setAlignment(Qt.AlignmentFlag.AlignTop if match else Qt.AlignmentFlag.AlignCenter)
         self._export.setEnabled(bool(match))
-        for part in (self.cards, self.left, self.right, self.scores, self.steps):
+        for part in (self.cards, self._patches, self.scores, self.steps):
             part.setVisible(bool(match))
         if match:
             self.cards.show_cards(_cards(match))
@@ -179,5 +190,8 @@ def _remarks(match: dict) -> list[str]:
     elif match["filled"]:
         remarks.append("This height was filled in, not matched: the left image may show what hides it.")
     if match["is_own_result"]:
-        return [*remarks, "The curves come from matching this spot again, and may differ from the result."]
+        return [
+            *remarks,
+            "The curves are from matching this spot again, so they may differ a little from the result.",
+        ]
     return [*remarks, "Another tool made this result; the curves are those of our default model."]

@@ -10,6 +10,7 @@ from .plots import Plot, value_label
 from .theme import RESULT_COLOURS, TRUTH_COLOUR, faded
 
 MATCH_COLOUR = RESULT_COLOURS[0]
+_MOST_NAMES = 12
 
 
 class MatchPlot(Plot):
@@ -21,11 +22,11 @@ class MatchPlot(Plot):
         self.match = match
         self.redraw()
 
-    def mark_values(self, angle: int) -> list[float]:
+    def mark_values(self) -> list[float]:
         marks = {TRUTH_COLOUR: self.match["truth"], MATCH_COLOUR: self.match["value"]}
         known = {colour: value for colour, value in marks.items() if value is not None}
         for colour, value in known.items():
-            self.guide(value, colour, angle)
+            self.guide(value, colour)
         return list(known.values())
 
 
@@ -39,10 +40,10 @@ class ScorePlot(MatchPlot):
         self.curve(candidates, scores, colour, name, fillLevel=0, brush=faded(colour, 0.25))
         for name, other in others:
             self.curve(candidates, other, self.theme.soft_ink, name, width=1.2)
-        shown = [*candidates, *self.mark_values(90)]
+        shown = [*candidates, *self.mark_values()]
         every = np.concatenate(list(self.match["scores"].values()))
         low, high = min(every.min(), 0), max(every.max(), 1)
-        self.setRange(xRange=(min(shown), max(shown)), yRange=(low, high + 0.25 * (high - low)), padding=0.02)
+        self.setRange(xRange=(min(shown), max(shown)), yRange=(low, high + 0.3 * (high - low)), padding=0.02)
         is_peak_on_the_left = candidates[int(np.argmax(scores))] < np.mean(candidates)
         self.place_legend(float(is_peak_on_the_left), 0)
 
@@ -52,13 +53,14 @@ class StepPlot(MatchPlot):
         if not self.match:
             return
         values = [step["value"] for step in self.match["steps"]]
-        names = [step["name"].removeprefix("Iteration ") for step in self.match["steps"]]
-        self.name("Estimate at each step", "Step, or iteration", value_label(SCALES[self.match["kind"]]))
-        self.getAxis("bottom").setTicks([list(enumerate(names))])
-        shown = [*values, *self.mark_values(0)]
-        self.curve(np.arange(len(values)), values, self.theme.ink)
-        self.dots(np.arange(len(values)), values, self.theme.ink)
+        names, places = [step["name"] for step in self.match["steps"]], np.arange(len(values))
+        self.name("Estimate at each step", value_label(SCALES[self.match["kind"]]), "")
+        self.invertY()
+        self.getAxis("left").setTicks([list(enumerate(names))[:: -(1 + len(names) // _MOST_NAMES)]])
+        shown = [*values, *self.mark_values()]
+        self.curve(values, places, self.theme.ink)
+        self.dots(values, places, self.theme.ink)
         # At least one candidate's worth, so that a steady estimate looks steady.
         spacing = abs(self.match["candidates"][1] - self.match["candidates"][0])
         middle, reach = (max(shown) + min(shown)) / 2, 0.6 * max(np.ptp(shown), spacing)
-        self.setRange(xRange=(-0.6, len(values) - 0.4), yRange=(middle - reach, middle + reach), padding=0)
+        self.setRange(xRange=(middle - reach, middle + reach), yRange=(-0.6, len(values) - 0.4), padding=0)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from html import escape
-from typing import Any
+from typing import Any, Union
+
+import numpy as np
 
 # Qt comes first, so that pyqtgraph takes the binding that QGIS runs on.
 from qgis.PyQt.QtCore import QEvent, QSize, Qt, QTimer, pyqtSignal
-from qgis.PyQt.QtGui import QColor, QFont, QMouseEvent
+from qgis.PyQt.QtGui import QColor, QFont, QMouseEvent, QPen
 
 # isort: split
 import pyqtgraph as pg
@@ -17,7 +18,8 @@ from ifma.evaluation.scales import DSM, Scale
 
 from .theme import Theme, faded
 
-_LONGEST_NAME = 28
+Numbers = Union[np.ndarray, list[float]]
+_LONGEST_NAME = 24
 
 
 class Plot(pg.PlotWidget):
@@ -27,12 +29,14 @@ class Plot(pg.PlotWidget):
 
     def __init__(self) -> None:
         super().__init__(enableMenu=False)
+        self.pen_scale = 1  # Qt does not widen these pens when it draws a plot enlarged.
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.setAntialiasing(True)
         self.setMinimumSize(170, 130)
         self.getPlotItem().layout.setContentsMargins(4, 2, 12, 4)
         self._legend = self.addLegend(offset=(-4, 2), verSpacing=-6)
+        self._legend.layout.setContentsMargins(4, 0, 4, 0)
         self._legend.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         self._redrawing = QTimer(self, singleShot=True, timeout=self.redraw)
         self._redrawing.start(0)
@@ -42,18 +46,18 @@ class Plot(pg.PlotWidget):
 
     def redraw(self) -> None:
         self._redrawing.stop()
-        self.theme = Theme.of(self.parentWidget() or self)
+        self.theme = Theme.of(self)
         self.small_font = QFont(self.font())
         self.small_font.setPointSizeF(self.fontInfo().pointSizeF() * 0.85)
         self.clear()
         self._legend.clear()
-        self._legend.setBrush(faded(self.theme.paper, 0.7))
+        self._legend.hide()
         self.setBackground(self.theme.paper)
         for side in ("left", "bottom"):
             axis = self.getAxis(side)
-            axis.setPen(faded(self.theme.ink, 0.3))
+            axis.setPen(self.pen(faded(self.theme.ink, 0.3)))
             axis.setTextPen(self.theme.soft_ink)
-            axis.setStyle(tickFont=self.small_font, tickLength=3, maxTickLevel=1)
+            axis.setStyle(tickFont=self.small_font, tickLength=3, maxTickLevel=1, tickAlpha=80)
             axis.enableAutoSIPrefix(False)
         self.draw()
 
@@ -65,23 +69,24 @@ class Plot(pg.PlotWidget):
             self.setLabel(side, escape(text), **style)
             self.getAxis(side).showLabel(bool(text))
 
-    def curve(
-        self, x: Sequence[float], y: Sequence[float], colour: QColor | str, name: str = "", **style: Any
-    ) -> Any:
-        """NaN leaves a gap."""
-        pen = pg.mkPen(colour, width=style.pop("width", 2))
-        item = self.plot(x, y, pen=pen, connect="finite", antialias=True, **style)
-        if name:
-            self.explain(item, name)
-        return item
+    def pen(self, colour: QColor | str, width: float = 1, **style: Any) -> QPen:
+        return pg.mkPen(colour, width=width * self.pen_scale, **style)
 
-    def dots(self, x: Sequence[float], y: Sequence[float], colour: QColor | str) -> None:
+    def curve(
+        self, x: Numbers, y: Numbers, colour: QColor | str, name: str = "", width: float = 2, **style: Any
+    ) -> None:
+        """NaN leaves a gap."""
+        self.plot(x, y, pen=self.pen(colour, width), connect="finite", antialias=True, **style)
+        if name:
+            self._explain(pg.PlotDataItem(pen=self.pen(colour, width)), name)
+
+    def dots(self, x: Numbers, y: Numbers, colour: QColor | str) -> None:
         # Cached symbols would be exported as pixels.
         self.addItem(pg.ScatterPlotItem(x, y, size=7, brush=colour, pen=self.theme.paper, useCache=False))
 
-    def guide(self, position: float, colour: QColor | str, angle: int) -> None:
-        pen = pg.mkPen(colour, width=1.5, style=Qt.PenStyle.DashLine)
-        self.addItem(pg.InfiniteLine(position, angle, pen), ignoreBounds=True)
+    def guide(self, position: float, colour: QColor | str) -> None:
+        pen = self.pen(colour, 1.5, style=Qt.PenStyle.DashLine)
+        self.addItem(pg.InfiniteLine(position, 90, pen), ignoreBounds=True)
 
     def write(self, text: str, x: float, y: float, anchor: tuple[float, float]) -> None:
         item = pg.TextItem(text, self.theme.soft_ink, anchor=anchor)
@@ -89,7 +94,8 @@ class Plot(pg.PlotWidget):
         item.setPos(x, y)
         self.addItem(item, ignoreBounds=True)
 
-    def explain(self, item: Any, name: str) -> None:
+    def _explain(self, item: Any, name: str) -> None:
+        self._legend.show()
         self._legend.addItem(item, "")
         sample, label = self._legend.items[-1]
         sample.mouseClickEvent = lambda event: None  # It would hide the curve.

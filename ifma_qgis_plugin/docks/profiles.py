@@ -39,9 +39,8 @@ def trace(query: Query, line: QgsGeometry) -> Job:
     ends = line.asPolyline()
     length = float(np.linalg.norm(np.diff(grids[0].to_cells(ends), axis=0)))
     count = int(np.clip(np.ceil(length) + 1, 2, _MOST_SAMPLES))
-    points = [
-        QgsPointXY(*place) for place in np.linspace(*[(end.x(), end.y()) for end in ends], count).tolist()
-    ]
+    start, end = (np.array([point.x(), point.y()]) for point in ends)
+    points = [QgsPointXY(*place) for place in np.linspace(start, end, count).tolist()]
     unit = "px"
     if first.scale is DSM and grids[0].crs.isValid() and query.frame.crs.isValid():
         ruler = QgsDistanceArea()
@@ -90,15 +89,14 @@ class ProfilePlot(Plot):
         self.place_legend(1, 0)
         if profile.reference is not None:
             self.curve(along, profile.reference, TRUTH_COLOUR, "Reference")
-        else:
-            bars = {"x": along, "y": profile.values[0], "height": 2 * profile.uncertainty}
-            known_at = np.isfinite(bars["y"] + bars["height"])
-            pen = pg.mkPen(faded(RESULT_COLOURS[0], 0.3), width=2)
-            self.addItem(pg.ErrorBarItem(pen=pen, **{name: own[known_at] for name, own in bars.items()}))
+        if profile.uncertainty is not None:
+            at = np.isfinite(profile.values[0] + profile.uncertainty)
+            bars = {"x": along[at], "y": profile.values[0][at], "height": 2 * profile.uncertainty[at]}
+            self.addItem(pg.ErrorBarItem(pen=self.pen(faded(RESULT_COLOURS[0], 0.3), 2), **bars))
         for result, values, colour in zip(profile.results, profile.values, RESULT_COLOURS):
             if np.isfinite(values).any():
                 self.curve(along, values, colour, result.name, width=1.5)
         drawn = np.concatenate([values for values in known if values is not None])
         low, high = float(np.nanmin(drawn)), float(np.nanmax(drawn))
         span = max(high - low, scale.threshold)
-        self.setRange(xRange=(0, along[-1]), yRange=(low - 0.08 * span, low + 1.4 * span), padding=0)
+        self.setRange(xRange=(0, along[-1]), yRange=(low - 0.08 * span, low + 1.5 * span), padding=0)

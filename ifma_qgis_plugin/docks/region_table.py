@@ -15,7 +15,8 @@ from qgis.PyQt.QtWidgets import (
     QTableView,
 )
 
-from ifma.evaluation.regions import ALL, CLASS_GROUP, ZONE_GROUP, Region
+from ifma.evaluation.regions import ALL, CLASS_GROUP, ORDINARY, ZONE_GROUP, Region
+from ifma.evaluation.scales import FIGURE_LABELS
 from ifma.evaluation.tables import write_csv
 
 from .figures import Figures, Row
@@ -23,7 +24,15 @@ from .theme import RESULT_COLOURS, faded
 from .widgets import tooltip
 
 Role = Qt.ItemDataRole
-_SHORT_LABELS = {"completeness": "Complete (%)", "pixels": "Pixels", "within_3px": "Within 3 px"}
+_SHORT_LABELS = {
+    FIGURE_LABELS[name]: label
+    for name, label in {
+        "completeness": "Compl. (%)",
+        "pixels": "Pixels",
+        "within_3px": "Pixels (≤ 3 px)",
+        "within_1m": "≤ 1 m (%)",
+    }.items()
+}
 
 
 class RegionModel(QAbstractTableModel):
@@ -64,7 +73,7 @@ class RegionModel(QAbstractTableModel):
         label = self.figures.labels[name]
         if role == Role.ToolTipRole:
             return tooltip(f"{label} of {self.figures.results[owner].name}")
-        words, bracket, unit = _SHORT_LABELS.get(name, label).partition(" (")
+        words, bracket, unit = _SHORT_LABELS.get(label, label).replace("Predicted", "Pred.").partition(" (")
         if len(self.figures.results) > 1:
             return f"{words}\n{'AB'[owner]}{bracket}{unit}"
         return f"{words}\n({unit}" if unit else words
@@ -139,6 +148,9 @@ class RegionModel(QAbstractTableModel):
 
 
 def title_of(region: Region) -> str:
+    """A name that needs no heading above it, since rows are sorted."""
+    if region == ORDINARY:
+        return "No hard type"
     return f"{region.group} {region.name}" if region.group in (CLASS_GROUP, ZONE_GROUP) else region.name
 
 
@@ -210,6 +222,7 @@ class RegionTable(QTableView):
         for column, (name, owner) in enumerate(model.columns, 1):
             texts = model.headerData(column, Qt.Orientation.Horizontal).splitlines()
             texts += ["00.00", model.figures.text(model.figures.rows[0].figures[owner], name)]
-            self.setColumnWidth(column, max(map(metrics.horizontalAdvance, texts)) + 2 * space)
+            margin = space * (4 if column == self.horizontalHeader().sortIndicatorSection() else 3 / 2)
+            self.setColumnWidth(column, max(map(metrics.horizontalAdvance, texts)) + round(margin))
             used += self.columnWidth(column)
         self.setColumnWidth(0, max(self.viewport().width() - used, 13 * space))

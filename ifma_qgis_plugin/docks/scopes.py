@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsFeatureRequest, QgsGeometry, QgsProject, QgsVectorLayer, QgsWkbTypes
+from collections.abc import Iterable
+
+from qgis.core import QgsFeatureRequest, QgsGeometry, QgsMapLayer, QgsProject, QgsVectorLayer, QgsWkbTypes
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt.QtCore import QPoint, pyqtSignal
+from qgis.PyQt.QtCore import QPoint, pyqtSignal, pyqtSlot
 from qgis.PyQt.QtWidgets import QButtonGroup, QSizePolicy, QWidget
 
 from .map_tools import DragTool, Sketch, polygon_on_screen
@@ -42,7 +44,8 @@ class ScopeBar(QWidget):
         self.setLayout(row_of(*self._group.buttons()))
         self.layout().setContentsMargins(0, 0, 0, 0)
         self._tool.drawn.connect(self._on_box)
-        canvas.selectionChanged.connect(self._on_selection)
+        self._listen_to(QgsProject.instance().mapLayers().values())
+        QgsProject.instance().layersAdded.connect(self._listen_to)
         canvas.destinationCrsChanged.connect(self._on_selection)
         QgsProject.instance().layersRemoved.connect(self._on_selection)
 
@@ -74,9 +77,15 @@ class ScopeBar(QWidget):
         self.box.clear()
 
     def shut_down(self) -> None:
-        self._canvas.selectionChanged.disconnect(self._on_selection)
+        QgsProject.instance().layersAdded.disconnect(self._listen_to)
         self._canvas.destinationCrsChanged.disconnect(self._on_selection)
         QgsProject.instance().layersRemoved.disconnect(self._on_selection)
+
+    def _listen_to(self, layers: Iterable[QgsMapLayer]) -> None:
+        """The canvas tells only of the layers that it shows. Qt cuts these connections with this widget."""
+        for layer in layers:
+            if isinstance(layer, QgsVectorLayer):
+                layer.selectionChanged.connect(self._on_selection)
 
     def _selected_polygons(self) -> list[QgsGeometry]:
         settings = self._canvas.mapSettings()
@@ -103,6 +112,7 @@ class ScopeBar(QWidget):
         self.box.show(shape)
         self.changed.emit()
 
+    @pyqtSlot()
     def _on_selection(self) -> None:
         self._selected = None
         if self.scope == SELECTION:

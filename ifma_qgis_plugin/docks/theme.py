@@ -26,10 +26,9 @@ class Theme:
 
     @classmethod
     def of(cls, widget: QWidget) -> Theme:
-        widget.ensurePolished()
-        window = widget.palette().color(QPalette.ColorRole.Window)
-        if window.lightnessF() < 0.5:
-            return cls(window.darker(125), QColor("#e6e6e6"))
+        # QGIS's themes leave plain widgets transparent and without a colour for text, but not windows.
+        if widget.window().palette().color(QPalette.ColorRole.WindowText).lightnessF() > 0.5:
+            return cls(QColor("#242424"), QColor("#e6e6e6"))
         return cls(QColor("white"), QColor("#24292f"))
 
     @property

@@ -50,7 +50,7 @@ def row_of(*parts: QWidget | None) -> QBoxLayout:
         if part is None:
             row.addStretch()
         else:
-            row.addWidget(part)
+            row.addWidget(part, int(isinstance(part, ResultBox)))
     return row
 
 
@@ -59,6 +59,7 @@ class ResultBox(QComboBox):
         super().__init__(toolTip=hint, minimumContentsLength=8)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setMaximumWidth(24 * self.fontMetrics().height())
         self._choices: Sequence[Result | None] = ()
 
     @classmethod
@@ -93,10 +94,9 @@ class Cards(QWidget):
 
     _VALUE_SCALE = 1.45
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.cards: Sequence[Card] = ()
-        self._columns = columns
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
     def show_cards(self, cards: Sequence[Card]) -> None:
@@ -108,17 +108,14 @@ class Cards(QWidget):
 
     def sizeHint(self) -> QSize:
         line, values = self.fontMetrics().height(), max((len(card.values) for card in self.cards), default=1)
-        rows = max(-(-len(self.cards) // self._columns), 1)
-        return QSize(7 * line * self._columns, rows * round(line * (2 + self._VALUE_SCALE * values)) - GAP_PX)
+        return QSize(18 * line, round(line * (1.7 + self._VALUE_SCALE * values)))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.cards:
             return
         painter, theme, line = QPainter(self), Theme.of(self), self.fontMetrics().height()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        columns = min(self._columns, len(self.cards))
-        width = (self.width() + GAP_PX) / columns
-        height = (self.height() + GAP_PX) / -(-len(self.cards) // columns)
+        width = (self.width() + GAP_PX) / len(self.cards)
 
         def write(text: str, place: QRectF, scale: float, colour: QColor) -> None:
             font = QFont(self.font())
@@ -130,8 +127,7 @@ class Cards(QWidget):
             painter.drawText(place, Qt.AlignmentFlag.AlignCenter, text)
 
         for index, card in enumerate(self.cards):
-            row, column = divmod(index, columns)
-            frame = QRectF(column * width + 0.5, row * height + 0.5, width - GAP_PX - 1, height - GAP_PX - 1)
+            frame = QRectF(index * width + 0.5, 0.5, width - GAP_PX - 1, self.height() - 1)
             painter.setPen(theme.rule)
             painter.setBrush(theme.paper)
             painter.drawRoundedRect(frame, 5, 5)
