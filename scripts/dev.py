@@ -10,9 +10,9 @@ from pathlib import Path
 
 from devtools import ENVIRONMENTS, ROOT
 from devtools.commands import announce, run
+from devtools.desktop import profile_with_plugin
 from devtools.package import build_plugin_zip, build_wheel
-from devtools.qgis_installation import ensure_pytest_qgis, ensure_qgis
-from devtools.qgis_profile import install_in_profile
+from devtools.qgis_installation import ensure_pyqtgraph, ensure_pytest_qgis, ensure_qgis
 from devtools.venvs import ensure_engine
 
 TYPED_SOURCE = ["__init__.py", "ifma_qgis_plugin", "core/ifma", "scripts", "benchmarks"]
@@ -27,7 +27,8 @@ def checked_engine() -> Path:
 
 def demo(arguments: argparse.Namespace) -> None:
     """Render a scene, make its DSM through the plugin, and open it in QGIS when there is a display."""
-    qgis = ensure_qgis(checked_engine())
+    python = checked_engine()
+    qgis = ensure_qgis(python)
     folder = ROOT / "demo"
     folder.mkdir(exist_ok=True)
     profile = {"QGIS_CUSTOM_CONFIG_PATH": str(ENVIRONMENTS / "profile")}
@@ -36,8 +37,13 @@ def demo(arguments: argparse.Namespace) -> None:
     has_display = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if has_display and not arguments.no_open:
         announce("Opening QGIS. The algorithms are under IFMA Stereo in the Processing toolbox")
-        install_in_profile(build_plugin_zip(ENVIRONMENTS), ENVIRONMENTS / "profile")
-        run(qgis.program("qgis"), "--project", folder / "demo.qgz", variables=qgis.variables_with(**profile))
+        opening: list[str | Path] = [
+            "--project",
+            folder / "demo.qgz",
+            "--code",
+            ROOT / "scripts/devtools/open_docks.py",
+        ]
+        run(qgis.program("qgis"), *opening, variables=profile_with_plugin(qgis, python, ENVIRONMENTS))
 
 
 def test(arguments: argparse.Namespace) -> None:
@@ -49,7 +55,7 @@ def test(arguments: argparse.Namespace) -> None:
         run(python, "-m", "pytest", "-ra", "tests/engine", *selection)
     if arguments.suite != "engine":
         qgis = ensure_qgis(python)
-        folders = (ROOT, ROOT / "scripts", ensure_pytest_qgis(qgis, python))
+        folders = (ROOT, ROOT / "scripts", ensure_pytest_qgis(qgis, python), ensure_pyqtgraph(qgis, python))
         announce("Testing the plugin")
         variables = qgis.variables_with(*folders, QT_QPA_PLATFORM="offscreen")
         pytest = ["-m", "pytest", "-ra", "--confcutdir=tests/plugin"]  # QGIS lacks the engine's packages.

@@ -1,4 +1,4 @@
-"""Renders a scene, makes its DSM through the plugin, and saves a project and a picture.
+"""Renders a scene, makes and scores its DSM through the plugin, and saves a project and a picture.
 
 Runs in QGIS's Python, with the output folder as its argument.
 """
@@ -9,9 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import processing
-from osgeo import gdal
 from processing.core.Processing import Processing
 from qgis.core import (
     QgsApplication,
@@ -48,22 +46,6 @@ def run_and_load(algorithm: str, **parameters: Any) -> dict[str, Any]:
     return processing.runAndLoadResults(algorithm, parameters, feedback=PrintedFeedback())
 
 
-def print_error_against_truth(dsm_path: str, truth_path: str) -> None:
-    dsm = gdal.Open(dsm_path)
-    truth = gdal.GetDriverByName("MEM").CreateCopy("", dsm)
-    truth.GetRasterBand(1).Fill(np.nan)
-    gdal.Warp(truth, truth_path, resampleAlg="near")
-    error_m = dsm.ReadAsArray() - truth.ReadAsArray()
-    error_m = error_m[np.isfinite(error_m)]
-    median_m = np.median(error_m)
-    print(
-        f"==> Error against the scene's truth, over {error_m.size:,} cells: "
-        f"MAE {np.abs(error_m).mean():.2f} m, median {median_m:+.2f} m, "
-        f"NMAD {1.4826 * np.median(np.abs(error_m - median_m)):.2f} m, "
-        f"{np.mean(np.abs(error_m) <= 1):.0%} within 1 m"
-    )
-
-
 def layers_of(path: str) -> list[QgsMapLayer]:
     layers = QgsProject.instance().layerTreeRoot().layerOrder()
     return [layer for layer in layers if Path(layer.source()) == Path(path)]
@@ -97,26 +79,26 @@ def save_picture(panels: dict[str, str], frame: QgsRasterLayer, path: Path) -> N
 
 def demonstrate(folder: Path) -> None:
     scene = run_and_load("ifma:render", OUTPUT=str(folder / "scene"))
-    made = run_and_load(
-        "ifma:dsm", LEFT=scene["VIEW_1"], RIGHT=scene["VIEW_2"], OUTPUT=str(folder / "dsm.tif")
-    )
-    print_error_against_truth(made["OUTPUT"], scene["TRUTH_DSM"])
+    inputs = {"LEFT": scene["VIEW_1"], "RIGHT": scene["VIEW_2"], "REFERENCE": scene["TRUTH_DSM"]}
+    made = run_and_load("ifma:dsm", **inputs, OUTPUT=str(folder / "dsm.tif"))
 
     project = QgsProject.instance()
     for view in (*layers_of(scene["VIEW_1"]), *layers_of(scene["VIEW_2"])):
-        project.layerTreeRoot().findLayer(view).setItemVisibilityChecked(False)
+        node = project.layerTreeRoot().findLayer(view)
+        node.setItemVisibilityChecked(False)
+        node.setExpanded(False)
     dsm = layers_of(made["OUTPUT"])[-1]
     project.setCrs(dsm.crs())
     project.viewSettings().setDefaultViewExtent(QgsReferencedRectangle(dsm.extent(), dsm.crs()))
     if not project.write(str(folder / "demo.qgz")):
         raise SystemExit(project.error())
-    panels = {"Orthoimage": made["ORTHO"], "DSM": made["OUTPUT"], "Uncertainty": made["UNCERTAINTY"]}
+    error_map = str(Path(made["EVALUATION"], "absolute_error.tif"))
+    panels = {"Orthoimage": made["ORTHO"], "DSM": made["OUTPUT"], "Absolute error": error_map}
     save_picture(panels, dsm, folder / "demo.png")
     print(f"==> Wrote {folder / 'demo.qgz'} and {folder / 'demo.png'}")
 
 
 def main(folder: Path) -> None:
-    gdal.UseExceptions()
     application = QgsApplication([], True)
     application.initQgis()
     Processing.initialize()

@@ -51,12 +51,22 @@ def ensure_qgis(engine_python: Path) -> Qgis:
 
 def ensure_pytest_qgis(qgis: Qgis, engine_python: Path) -> Path:
     """Return a folder with pytest-qgis to import from, so that an installed QGIS is left as it is."""
-    folder = ENVIRONMENTS / "pytest-qgis"
+    packages = ["pytest-qgis"] if qgis.is_at_least(33400) else ["pytest-qgis==2.1.0", "pytest<9"]
+    return _ensure_folder("pytest-qgis", packages, qgis, engine_python)
+
+
+def ensure_pyqtgraph(qgis: Qgis, engine_python: Path) -> Path:
+    """Likewise for pyqtgraph. It comes without NumPy, because QGIS's GDAL is built for QGIS's own."""
+    version = "0.13.7" if qgis.is_at_least(33400) else "0.13.1"
+    return _ensure_folder("pyqtgraph", ["--no-deps", f"pyqtgraph=={version}"], qgis, engine_python)
+
+
+def _ensure_folder(name: str, packages: list[str], qgis: Qgis, engine_python: Path) -> Path:
+    folder = ENVIRONMENTS / name
     stamp = folder / "installed.txt"
     if not (stamp.exists() and stamp.read_text(encoding="utf-8") == str(qgis.python)):
         announce(f"Setting up {folder}")
         pip = [str(engine_python), "-m", "pip", "--python", str(qgis.python)]
-        packages = ["pytest-qgis"] if qgis.is_at_least(33400) else ["pytest-qgis==2.1.0", "pytest<9"]
         shutil.rmtree(folder, ignore_errors=True)
         run(*pip, "install", "--quiet", "--target", folder, *packages)
         stamp.write_text(str(qgis.python), encoding="utf-8")

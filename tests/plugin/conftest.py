@@ -10,6 +10,8 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsProcessingFeedback, QgsProject
 
+from devtools import ROOT
+from devtools.desktop import run_in_desktop
 from devtools.package import build_plugin_zip
 from devtools.qgis_profile import install_in_profile
 
@@ -105,6 +107,19 @@ def installed(plugin_zip, tmp_path_factory):
     python_path = [folder for folder in folders if Path(folder) not in (checkout, checkout / "scripts")]
     profile = install_in_profile(plugin_zip, tmp_path_factory.mktemp("qgis") / "profil à part")
     return {**os.environ, **profile, "PYTHONPATH": os.pathsep.join(python_path)}
+
+
+@pytest.fixture(scope="session")
+def desktop(installed):
+    """Runs a session script in the real desktop, and returns what it recorded."""
+
+    def run(script, folder, **task):
+        screenshots = ROOT / "runs" / "screenshots"
+        screenshots.mkdir(parents=True, exist_ok=True)
+        task["screenshots"] = str(screenshots)
+        return run_in_desktop(Path(__file__).with_name(script), folder, task, installed)
+
+    return run
 
 
 @pytest.fixture(scope="session")

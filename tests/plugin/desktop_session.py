@@ -1,37 +1,17 @@
 """Runs inside the QGIS desktop (qgis --code): uses the plugin as a person would, and records what happens."""
 
-import json
-import os
-import time
-import traceback
 from pathlib import Path
 
 import processing
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from processing.tools.dataobjects import createContext
 from qgis.core import QgsApplication, QgsProcessingOutputLayerDefinition, QgsProject
-from qgis.PyQt.QtCore import QEventLoop, QTimer
 from qgis.PyQt.QtWidgets import QDockWidget, QLabel, QProgressBar, QTextEdit, QTreeView
 from qgis.utils import iface, unloadPlugin
 
-TASK = json.loads(os.environ["IFMA_DESKTOP_TASK"])
-FOLDER = Path(TASK["folder"])
+from devtools.driving import FOLDER, TASK, pause, play, record, wait_until
+
 SCREENSHOTS = Path(TASK["screenshots"])
-record = {}
-
-
-def pause(seconds):
-    loop = QEventLoop()
-    QTimer.singleShot(int(seconds * 1000), loop.quit)
-    loop.exec()
-
-
-def wait_until(condition):
-    """Return the seconds that it took. The test's own timeout ends a wait that never does."""
-    start = time.monotonic()
-    while not condition():
-        pause(0.02)
-    return time.monotonic() - start
 
 
 def legend():
@@ -139,22 +119,9 @@ def run_a_batch():
     dialog.close()
 
 
-def session():
-    try:
-        iface.mainWindow().setGeometry(0, 0, 1600, 1000)
-        show_toolbox()
-        make_a_dsm()
-        cancel_a_run()
-        write_over_an_old_result()
-        run_a_batch()
-        unloadPlugin("ifma_stereo")
-        record["unloaded"] = QgsApplication.processingRegistry().providerById("ifma") is None
-    except Exception:
-        record["error"] = traceback.format_exc()
-    (FOLDER / "record.json").write_text(json.dumps(record), encoding="utf-8")
-    QgsProject.instance().clear()
-    pause(1)  # QGIS 3.22 never exits while a map is being drawn.
-    QgsApplication.exit()
+def unload():
+    unloadPlugin("ifma_stereo")
+    record["unloaded"] = QgsApplication.processingRegistry().providerById("ifma") is None
 
 
-QTimer.singleShot(0, session)
+play(show_toolbox, make_a_dsm, cancel_a_run, write_over_an_old_result, run_a_batch, unload)

@@ -1,16 +1,8 @@
 """One session of the real QGIS desktop, with the built zip. Its screenshots stay in runs/screenshots/."""
 
-import json
-import os
-import shutil
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pytest
 from osgeo import gdal
-
-from devtools import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -19,22 +11,8 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def record(installed, pair, folder):
-    screenshots = ROOT / "runs" / "screenshots"
-    screenshots.mkdir(parents=True, exist_ok=True)
-    task = {"pair": pair, "folder": str(folder), "screenshots": str(screenshots)}
-    variables = {**installed, "IFMA_DESKTOP_TASK": json.dumps(task)}
-    script = Path(__file__).with_name("desktop_session.py")
-    command = [shutil.which("qgis"), "--nologo", "--noversioncheck", "--code", str(script)]
-    # Where there is no Xvfb, the desktop draws on Qt's offscreen platform, as the other tests do.
-    if shutil.which("xvfb-run"):
-        variables["QT_QPA_PLATFORM"] = "xcb"
-        command = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24", "timeout", "280", *command]
-    ending = subprocess.run(command, env=variables, capture_output=True, timeout=300)
-    assert ending.returncode == 0, os.fsdecode(ending.stderr)
-    record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
-    assert "error" not in record, record["error"] + record.get("log", "")
-    return record
+def record(desktop, pair, folder):
+    return desktop("desktop_session.py", folder, pair=pair)
 
 
 def test_the_dialog_folds_advanced_options_and_shows_progress(record):
