@@ -6,6 +6,7 @@ Run this with the engine's Python.
 
 from __future__ import annotations
 
+import shutil
 import statistics
 import sys
 from pathlib import Path
@@ -64,6 +65,7 @@ def main() -> None:
     python = ensure_engine()
     if not (FOLDER / "large_evaluation" / "report.json").exists():
         make_inputs(python)
+    shutil.rmtree(FOLDER / "profile", ignore_errors=True)  # QGIS would reopen the last run's docks.
     variables = profile_with_plugin(ensure_qgis(python), python, FOLDER)
     record = run_in_desktop(Path(__file__).with_name("dock_session.py"), FOLDER, {}, variables)
     print("| What | Median (ms) | Longest (ms) | Runs |\n|---|---|---|---|")

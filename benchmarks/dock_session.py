@@ -112,7 +112,7 @@ def time_zones() -> None:
 def time_inspector() -> None:
     show("dsm_evaluation")
     start, panel = time.monotonic(), open_dock("inspector")
-    wait_until(lambda: panel.status.text().startswith("Click"))
+    wait_until(lambda: panel.status.text().startswith("While Pick"))
     seconds["Inspector: starting its engine"].append(time.monotonic() - start)
     extent = iface.activeLayer().extent()
     for across, down in np.random.default_rng(0).uniform(0.1, 0.9, (3 * RUNS, 2)):

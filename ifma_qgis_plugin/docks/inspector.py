@@ -26,7 +26,7 @@ from .results import Result
 from .theme import TRUTH_COLOUR
 from .widgets import GAP_PX, Card, Cards, ResultBox, button, plain_label, row_of
 
-_INVITATION = "Click a pixel on the map to see how it was matched."
+_INVITATION = "While Pick is on, click a pixel on the map to see how it was matched."
 _NO_RESULT = "Add a DSM or a disparity that IFMA Stereo made, or any result's error map."
 _WIDE_LINES = 38
 
