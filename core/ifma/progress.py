@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice
 from typing import TypeVar
 
@@ -31,6 +32,9 @@ class Progress:
             self._listener({"event": "progress", "fraction": round(fraction, 4), "message": message})
 
     def warn(self, message: str) -> None:
+        """Once for each message."""
+        if message in self.warnings:
+            return
         self.warnings.append(message)
         if self._listener:
             self._listener({"event": "warning", "message": message})
@@ -40,18 +44,26 @@ class Progress:
     ) -> Iterator[Outcome]:
         """Outcomes in order, one item to a thread, while progress moves across `span`."""
         self.report(span[0], message)
-        opencv_threads = cv2.getNumThreads()
-        cv2.setNumThreads(1)
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            # Only a few are started ahead, so that outcomes cannot pile up before a slow reader.
-            started = (pool.submit(work, item) for item in items)
-            waiting = deque(islice(started, _AHEAD_PER_THREAD * self.threads))
-            for done in range(1, len(items) + 1):
-                outcome = waiting.popleft().result()
-                waiting.extend(islice(started, 1))
+        with closing(in_threads(work, items, self.threads)) as outcomes:
+            for done, outcome in enumerate(outcomes, 1):
                 self.report(span[0] + (span[1] - span[0]) * done / len(items), message)
                 yield outcome
-        finally:
-            pool.shutdown(cancel_futures=True)
-            cv2.setNumThreads(opencv_threads)
+
+
+def in_threads(
+    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+) -> Generator[Outcome, None, None]:
+    """Outcomes in order. Only a few are started ahead, so that they cannot pile up before a slow reader."""
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    pool = ThreadPoolExecutor(threads)
+    try:
+        started = (pool.submit(work, item) for item in items)
+        waiting = deque(islice(started, _AHEAD_PER_THREAD * threads))
+        while waiting:
+            outcome = waiting.popleft().result()
+            waiting.extend(islice(started, 1))
+            yield outcome
+    finally:
+        pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(opencv_threads)

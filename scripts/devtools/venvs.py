@@ -35,6 +35,6 @@ def ensure_engine() -> Path:
     return ensure_venv(
         "engine",
         [TORCH],
-        ["--editable", f"{ROOT}[train]", *DEVELOPMENT_TOOLS],
+        ["--editable", f"{ROOT}[all]", *DEVELOPMENT_TOOLS],
         depends_on=(ROOT / "pyproject.toml").read_text(encoding="utf-8"),
     )

@@ -86,3 +86,57 @@ def random_cameras():
         return tuple(cameras)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def make_foundation(tmp_path_factory):
+    """Depth Anything's real architecture, small and with random weights, in a folder."""
+
+    def make(seed, backbone=None, **settings):
+        import torch
+        import transformers
+
+        torch.manual_seed(seed)
+        small = {
+            "hidden_size": 24,
+            "num_hidden_layers": 4,
+            "num_attention_heads": 2,
+            "out_indices": [1, 2, 3, 4],
+        }
+        inner = (
+            backbone.config if backbone else transformers.Dinov2Config(**small, reshape_hidden_states=False)
+        )
+        widths = (
+            {}
+            if backbone
+            else {"reassemble_hidden_size": 24, "neck_hidden_sizes": [8] * 4, "fusion_hidden_size": 8}
+        )
+        config = transformers.DepthAnythingConfig(
+            backbone_config=inner, initializer_range=0.1, **widths, **settings
+        )
+        model = transformers.DepthAnythingForDepthEstimation(config)
+        model.head.conv3.weight.data.abs_()
+        if backbone:
+            model.backbone.load_state_dict(backbone.state_dict())
+        folder = tmp_path_factory.mktemp("foundation")
+        model.save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_foundation(make_foundation):
+    return make_foundation(0)
+
+
+@pytest.fixture(scope="session")
+def rectified(town, tmp_path_factory):
+    """The town's pair from `rectify`, with its exact truth."""
+    settings = {
+        "output": tmp_path_factory.mktemp("pair"),
+        "reference": town["truth_dsm"],
+        "no_register": True,
+    }
+    outputs = ifma.rectify(town["view_1"], town["view_2"], **settings)["outputs"]
+    return {name: Path(path) for name, path in outputs.items()}

@@ -67,7 +67,7 @@ def test_doctor_tries_both_matchers():
         ("ifma.options", ["numpy"]),
         ("ifma.jobs.dsm, ifma.matching.sgm_matcher", ["torch"]),
         ("ifma.jobs.evaluate", ["torch", "numba", "pyogrio"]),
-        ("ifma.training.loop", ["rasterio", "pyproj"]),
+        ("ifma.training.loop, ifma.training.rendered_crops", ["rasterio", "pyproj"]),
     ],
 )
 def test_light_parts_stay_light(imports, absent):

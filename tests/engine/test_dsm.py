@@ -6,7 +6,8 @@ import pytest
 import rasterio
 
 import ifma
-from ifma.pipeline import epipolar, tiles
+from ifma.matching import matcher
+from ifma.pipeline import tiles
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +79,7 @@ def test_other_grids_hold_the_same_surface(town, rasters, tmp_path, crs, resolut
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "value"), [(tiles, "TILE_PX", 150), (epipolar, "_MOST_VOXELS", 2e6)]
+    ("module", "limit", "value"), [(tiles, "TILE_PX", 150), (matcher, "_MOST_VOXELS", 2e6)]
 )
 def test_small_tiles_leave_no_seams(default, town, rasters, tmp_path, monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)

@@ -9,6 +9,7 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
+from rasterio.control import GroundControlPoint
 
 import ifma
 from ifma.evaluation import scoring
@@ -168,6 +169,22 @@ def test_maps_lie_where_the_left_image_does(pair, rasters, town, tmp_path):
         rasterio.open(left) as image,
     ):
         assert error.transform.is_identity and error.rpcs.to_dict() == image.rpcs.to_dict()
+
+
+@pytest.mark.parametrize("placed_by", ["rpc", "gcps"])
+def test_zones_drawn_over_a_warped_image_find_their_pixels(pair, rasters, town, tmp_path, placed_by):
+    camera = rasters.camera(town["view_1"])
+    corners = np.array([[20, 30], [100, 30], [100, 90], [20, 90]])
+    degrees = camera.localise(corners - 0.5, camera.ground_offset[2])[:, :2]
+    points = [
+        GroundControlPoint(*corner[::-1], *place) for corner, place in zip(corners, degrees, strict=True)
+    ]
+    placing = {"camera": camera} if placed_by == "rpc" else {"gcps": points, "crs": "EPSG:4326"}
+    outline = shapely.to_wkb([shapely.Polygon(degrees)])
+    pyogrio.raw.write(tmp_path / "z.gpkg", outline, [], [], geometry_type="Polygon", crs="EPSG:4326")
+    left = rasters.write(tmp_path / "left.tif", pair[1] + 50, **placing)
+    result = evaluate(tmp_path, left=left, zones=tmp_path / "z.gpkg")
+    assert_plain_figures(result["regions"][-1], *(array[30:90, 20:100] for array in pair))
 
 
 def test_bad_input_is_named_and_leaves_nothing(pair, rasters, town, tmp_path):

@@ -7,10 +7,9 @@ import torch
 from safetensors.torch import save_file
 
 from ifma import InputError
-from ifma.matching.evidence import network_inputs
+from ifma.matching.inputs import InputMaker
 from ifma.matching.matcher import load_matcher
 from ifma.matching.radiometry import normalise
-from ifma.matching.semiglobal import semi_global
 from ifma.models.config import NetworkConfig
 from ifma.models.devices import choose_device
 from ifma.models.files import DEFAULT_MODEL, load_model, save_model
@@ -26,23 +25,22 @@ def shifted(town, rasters):
 
 
 def batch(left, strip):
-    return [torch.from_numpy(array[None]) for array in network_inputs(left, strip, semi_global(left, strip))]
+    make_inputs = InputMaker(NetworkConfig(), torch.device("cpu"))
+    return make_inputs([make_inputs.channels(left, strip)])
 
 
 def test_correlation_reads_the_right_columns():
     left, strip = torch.randn(2, 8, 3, 5) * 30, torch.randn(2, 8, 3, 9) * 30
-    volume = correlate(left, strip, 2)
+    volume = correlate(left, strip, 2, cosine=True)
     for x in range(5):
         for plane in range(4):
             expected = torch.cosine_similarity(left[:, 4:, :, x], strip[:, 4:, :, x + 4 - plane])
             assert torch.allclose(volume[:, 1, :, x, plane], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_the_shipped_model_finds_a_known_shift(shifted, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
-    match = load_matcher("default", device)(*shifted)
+@pytest.mark.parametrize("model", ["default", "ncc"])
+def test_a_known_shift_is_found(shifted, model):
+    match = load_matcher(model, "cpu")(*shifted)
     assert np.median(np.abs(match.disparity - 21)) < 0.15
     assert match.measured.mean() > 0.95
     assert DEFAULT_MODEL.stat().st_size < 10_000_000
@@ -51,9 +49,9 @@ def test_the_shipped_model_finds_a_known_shift(shifted, device):
 def test_bfloat16_gives_the_same_answer(shifted):
     network = load_model(DEFAULT_MODEL)[0]
     with torch.inference_mode():
-        exact = network(*batch(*shifted)).disparity
+        exact = network(batch(*shifted)).disparity
         with torch.autocast("cpu", torch.bfloat16):
-            fast = network(*batch(*shifted)).disparity
+            fast = network(batch(*shifted)).disparity
     assert fast.dtype == torch.float32
     assert (fast - exact).abs().mean() < 0.05
 
@@ -66,8 +64,8 @@ def test_another_configuration_survives_saving(tmp_path, shifted):
     save_model(tmp_path / "other.safetensors", network, {"note": 1})
     loaded, notes, _ = load_model(tmp_path / "other.safetensors")
     assert (loaded.config, notes) == (config, {"note": 1})
-    before, after = network(*batch(*shifted)), loaded(*batch(*shifted))
-    assert len(after.steps) == 5 and torch.equal(before.logits, after.logits)
+    before, after = network(batch(*shifted)), loaded(batch(*shifted))
+    assert len(after.steps) == 6 and torch.equal(before.logits, after.logits)
 
 
 def test_files_that_are_not_our_models_are_refused(tmp_path):

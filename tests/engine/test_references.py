@@ -28,12 +28,6 @@ def made(views, town, tmp_path_factory):
     return ifma.dsm(*views, output=tmp_path_factory.mktemp("made") / "dsm.tif", reference=town["truth_dsm"])
 
 
-@pytest.fixture(scope="module")
-def rectified(views, town, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rectified")
-    return ifma.rectify(*views, output=folder, reference=town["truth_dsm"], no_register=True)["outputs"]
-
-
 def test_dsm_is_scored_in_the_same_run(made, town, rasters):
     evaluation, outputs = made["evaluation"], made["outputs"]
     rows = {row["name"]: row for row in evaluation["regions"]}

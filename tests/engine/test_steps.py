@@ -1,7 +1,6 @@
 """`rectify`, `match` and `triangulate`."""
 
 import json
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,12 +10,6 @@ import rasterio
 import ifma
 from ifma.geometry.box import transform
 from ifma.io.rectified_folder import read_geometry
-
-
-@pytest.fixture(scope="module")
-def rectified(town, tmp_path_factory):
-    result = ifma.rectify(town["view_1"], town["view_2"], output=tmp_path_factory.mktemp("pair"))
-    return {name: Path(path) for name, path in result["outputs"].items()}
 
 
 @pytest.fixture(scope="module")

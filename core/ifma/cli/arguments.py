@@ -12,6 +12,7 @@ _PARSING: dict[Kind, dict[str, Any]] = {
     Kind.NUMBER: {"type": float},
     Kind.INTEGER: {"type": int, "metavar": "N"},
     Kind.RANGE: {"type": float, "nargs": 2, "metavar": ("MIN", "MAX")},
+    Kind.MODELS: {"action": "extend", "nargs": "+"},
     Kind.FLAG: {"action": "store_true"},
 }
 

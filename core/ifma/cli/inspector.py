@@ -13,11 +13,9 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from ifma.cli.printing import print_json
 from ifma.errors import IfmaError
-from ifma.matching.matcher import SIZE_STEP, Matcher, load_matcher
+from ifma.matching.matcher import Matcher, load_matcher
 from ifma.pipeline.inspected import InspectedResult
 
 
@@ -25,8 +23,7 @@ from ifma.pipeline.inspected import InspectedResult
 def warm_matcher(model: str) -> Matcher:
     """On the processor: a small window gains nothing from a GPU, whose memory a run may need."""
     matcher = load_matcher(model, "cpu")
-    noise = np.random.default_rng(0).standard_normal((2 * SIZE_STEP, 4 * SIZE_STEP), np.float32)
-    matcher.explain(noise[:, : 2 * SIZE_STEP].copy(), noise, 0, 0)
+    matcher.warm_up()
     return matcher
 
 

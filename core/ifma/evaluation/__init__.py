@@ -1,4 +1,4 @@
-"""Errors against a reference. QGIS imports `scales`, `regions`, `metrics`, `styles` and `tables`.
+"""Errors against a reference. QGIS imports `scales`, `regions`, `metrics`, `curves`, `styles` and `tables`.
 
-Those five need only NumPy and Python 3.9.
+Those need only NumPy and Python 3.9.
 """

@@ -16,7 +16,7 @@ from ifma.geometry.placement import Placement
 from ifma.geometry.relief import abrupt_relief, local_extremes, skew
 from ifma.io.heights import declared_metres_per_unit
 from ifma.io.images import Image
-from ifma.io.placed import canvas_placement, placement_of, read_padded
+from ifma.io.placed import drawn_placement, read_padded
 
 
 def check_same_size(image: Image, other: Image, remedy: str) -> None:
@@ -33,7 +33,7 @@ def disparity_placement(prediction: Image, reference: Image, left: Image | None)
     if left:
         check_same_size(left, reference, "Give the rectified left image, on whose grid the disparity is.")
     anchor = left or next((image for image in (prediction, reference) if image.georeferencing), prediction)
-    return placement_of(anchor) or canvas_placement(anchor.box), anchor.georeferencing
+    return drawn_placement(anchor), anchor.georeferencing
 
 
 class DisparityComparison:
@@ -77,10 +77,15 @@ class DisparityComparison:
         disparity, bits = self._prediction.read(box), np.full(box.shape, ALL.code, np.uint8)
         errors = {MAIN: Errors(disparity - reference, bits)}
         if self._heights:
-            fit, heights_m = self.figures["calibration"], _metres(self._heights, box)
+            fit, heights_m = self.figures["calibration"], self.heights_m(box)
             error_m = fit["metres_per_px"] * disparity.astype(np.float64) + fit["offset_m"] - heights_m
             errors[HEIGHT] = Errors(error_m.astype(np.float32), bits * np.isfinite(heights_m))
         return errors
+
+    def heights_m(self, box: Box) -> np.ndarray:
+        if self._heights is None:
+            return np.full(box.shape, np.nan, np.float32)
+        return self._heights.read(box) * (declared_metres_per_unit(self._heights) or 1)
 
     def view(self, image: Image, is_left: bool) -> View:
         if image.box.height != self.box.height:
@@ -110,7 +115,7 @@ class DisparityComparison:
         """Least squares from true disparity to height."""
         products = np.zeros((3, 3))
         for box in self.box.tiles(1024):
-            terms = np.stack([self._counted(box), np.ones(box.shape), _metres(heights, box)]).reshape(3, -1)
+            terms = np.stack([self._counted(box), np.ones(box.shape), self.heights_m(box)]).reshape(3, -1)
             terms = terms[:, np.isfinite(terms).all(0)]
             products += terms @ terms.T
         if np.linalg.matrix_rank(products[:2, :2]) < 2:
@@ -132,7 +137,3 @@ class DisparityComparison:
             f"Heights are {slope:.3f} m a pixel {offset:+.2f} m. True disparity itself then misses them by "
             f"{residual_m:.2f} m RMSE."
         )
-
-
-def _metres(heights: Image, box: Box) -> np.ndarray:
-    return heights.read(box) * (declared_metres_per_unit(heights) or 1)

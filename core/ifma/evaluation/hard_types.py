@@ -14,6 +14,7 @@ from ifma.evaluation.correlation import find_peak
 from ifma.evaluation.regions import CHANGE, DISCONTINUITY, ORDINARY, REPETITIVE, TEXTURELESS
 from ifma.evaluation.views import CameraView, RectifiedView, View, read_view
 from ifma.geometry.box import Box
+from ifma.options import scoring
 from ifma.progress import Progress
 
 # Cells coarser than this many pixels do not show what the matcher saw.
@@ -24,10 +25,10 @@ _NO_OFFSET = np.zeros(2)
 
 @dataclass(frozen=True)
 class Thresholds:
-    textureless_below: float
-    repetitive_above: float
-    discontinuity_above: float
-    change_below: float
+    textureless_below: float = scoring.TEXTURELESS_BELOW.default
+    repetitive_above: float = scoring.REPETITIVE_ABOVE.default
+    discontinuity_above: float = scoring.DISCONTINUITY_ABOVE.default
+    change_below: float = scoring.CHANGE_BELOW.default
 
 
 class HardTypes:

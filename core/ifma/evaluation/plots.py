@@ -5,11 +5,12 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
-from itertools import accumulate
+from itertools import accumulate, cycle
 
 import cv2
 import numpy as np
 
+from ifma.evaluation.curves import CURVE_COLOURS
 from ifma.evaluation.scales import BINS, Scale
 
 Ramp = Sequence[tuple[float, str]]
@@ -79,6 +80,37 @@ def bars(values: Sequence[tuple[str, float]], label: str) -> str:
             _text(start + length + 5, y + 11, f"{value:.2f}", "start"),
         ]
     return _svg(marks, _TOP + 20 * len(values), label)
+
+
+def lines(curves: dict[str, list[tuple[float, float]]], across: str) -> str:
+    """One curve of (x, y) points for each name, with whole numbers on x."""
+    points = np.array([point for curve in curves.values() for point in curve] or [(0, 0)])
+    low, span = points.min(0), np.maximum(np.ptp(points, axis=0), 1e-6)
+    bottom, marks = _TOP + _HEIGHT, []
+
+    def place(x: float, y: float) -> tuple[float, float]:
+        return _LEFT + 8 + (_WIDTH - 16) * (x - low[0]) / span[0], bottom - 8 - (_HEIGHT - 8) * (
+            y - low[1]
+        ) / span[1]
+
+    for value in np.linspace(low[1], low[1] + span[1], 5):
+        y = place(0, value)[1]
+        marks += [
+            _line([(_LEFT, y), (_LEFT + _WIDTH, y)], "#8883"),
+            _text(_LEFT - 4, y + 4, f"{value:.4g}", "end"),
+        ]
+    steps = np.unique(points[:, 0])
+    marks += [_text(place(x, 0)[0], bottom + 10, f"{x:g}") for x in steps[:: len(steps) // 14 + 1]]
+    for index, ((name, curve), colour) in enumerate(zip(curves.items(), cycle(CURVE_COLOURS))):
+        corners, key_y = [place(*point) for point in curve], bottom + 44 + 15 * index
+        marks += [_line(corners, colour), _text(_LEFT + 12, key_y + 4, name[-70:], "start")]
+        marks += [
+            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="{colour}"/>'
+            for x, y in (*corners, (_LEFT, key_y))
+        ]
+    return _svg(
+        [*marks, _text(_LEFT + _WIDTH / 2, bottom + 26, across)], bottom + 44 + 15 * len(curves), across
+    )
 
 
 def _percent_grid() -> list[str]:

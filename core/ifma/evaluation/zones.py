@@ -86,7 +86,11 @@ def _outline(box: Box) -> shapely.Polygon:
 
 def _in_cells(polygons: Polygons, grid: Placement) -> np.ndarray:
     shapes = polygons.shapes
-    if grid.is_canvas and shapely.total_bounds(shapes)[[1, 3]].mean() > 0:
+    if (
+        grid.is_canvas
+        and not (grid.warp and polygons.crs)
+        and shapely.total_bounds(shapes)[[1, 3]].mean() > 0
+    ):
         # Rows as GDAL counts them. Polygons drawn in QGIS have negative y.
         return shapely.transform(shapes, lambda points: points - 0.5)
     if polygons.crs and grid.crs and polygons.crs != grid.crs:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+
+Item = TypeVar("Item")
 
 
 def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -99,6 +103,6 @@ class Box:
         return [Box(xs[x], ys[y], xs[x + 1], ys[y + 1]) for y in range(rows) for x in range(columns)]
 
 
-def scattered(boxes: list[Box]) -> list[Box]:
+def scattered(items: Sequence[Item]) -> list[Item]:
     """An order in which any first few are spread over the whole."""
-    return [boxes[index] for index in np.argsort(np.arange(len(boxes)) * 0.618034 % 1)]
+    return [items[index] for index in np.argsort(np.arange(len(items)) * 0.618034 % 1)]

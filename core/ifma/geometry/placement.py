@@ -30,6 +30,8 @@ class Placement:
     box: Box
     matrix: np.ndarray
     crs: CRS | None
+    # For a raster that only an RPC or control points place: a CRS, and the map from it to the cells.
+    warp: tuple[CRS, Mapping] | None = None
 
     @property
     def is_canvas(self) -> bool:
@@ -42,6 +44,8 @@ class Placement:
 
     def from_map(self, points: np.ndarray, crs: CRS | None) -> np.ndarray:
         """Raises ProjError when only a guess could link the two CRSs."""
+        if crs and self.warp:
+            return self.warp[1](np.column_stack(_transformer(crs, self.warp[0]).transform(*points.T)))
         if crs and self.crs and crs != self.crs:
             points = np.column_stack(_transformer(crs, self.crs).transform(*points.T))
         if self.crs and self.crs.is_geographic:

@@ -23,6 +23,26 @@ from ifma.io.cameras import from_rasterio
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 _BLACK_BORDER = np.ones((9, 9), np.uint8)
+_RGB = ColorInterp.red, ColorInterp.green, ColorInterp.blue
+_NODATA = (np.nan,) * 3
+
+
+def without_untagged_nodata(values: np.ndarray) -> np.ndarray:
+    values[np.isinf(values) | (values == -999) | (values <= -9999)] = np.nan
+    return values
+
+
+def usual_colours(bands: int) -> list[int]:
+    """The indices of red, green and blue when the file does not say; none when it is best taken as grey."""
+    return [0, 1, 2] if bands == 3 else []
+
+
+def combined(bands: np.ndarray, colours: list[int] | None) -> np.ndarray:
+    """`N x H x W` as grey, or given `colours` as `H x W x 3`. A pixel that lacks a band is NaN."""
+    grey = bands.mean(0) if len(bands) > 1 else bands[0]
+    if colours is None:
+        return grey
+    return np.dstack(list(bands[colours] + 0 * grey) if colours else [grey] * 3)
 
 
 class Image:
@@ -49,6 +69,12 @@ class Image:
         if not self.bands:
             self._dataset.close()
             raise InputError(f"{path} holds no image bands. Give the image itself.")
+        colours = [self._dataset.colorinterp[band - 1] for band in self.bands]
+        self._colour_bands = (
+            [colours.index(kind) for kind in _RGB]
+            if set(_RGB) <= set(colours)
+            else usual_colours(len(colours))
+        )
         self.crs, self.transform = self._dataset.crs, self._dataset.transform
         self.unit = self._dataset.units[0] or ""
         self._scale, self._offset = self._dataset.scales[0], self._dataset.offsets[0]
@@ -94,8 +120,8 @@ class Image:
             )
         return camera
 
-    def read(self, box: Box) -> np.ndarray:
-        """The mean of the bands over a box inside the image."""
+    def read(self, box: Box, colour: bool = False) -> np.ndarray:
+        """The mean of the bands over a box inside the image; or `H x W x 3`, grey unless it has colour."""
         window = ((box.top, box.bottom), (box.left, box.right))
         try:
             with self._lock:
@@ -105,8 +131,7 @@ class Image:
             raise InputError(
                 f"{self.path} is truncated or damaged ({error.__cause__ or error}). Get a whole copy."
             ) from error
-        bands[np.isinf(bands) | (bands == -999) | (bands <= -9999)] = np.nan  # Nodata that is often untagged.
-        values = bands.mean(0) if len(bands) > 1 else bands[0]
+        values = combined(without_untagged_nodata(bands), self._colour_bands if colour else None)
         if (self._scale, self._offset) != (1, 0):
             values = values * self._scale + self._offset
         if masks is not None:
@@ -120,6 +145,7 @@ class Warped:
 
     image: Image
     matrix: np.ndarray
+    colour: bool = False
 
     @property
     def box(self) -> Box:
@@ -132,9 +158,9 @@ class Warped:
         to_image = np.linalg.inv(self.matrix)
         source = Box.around(transform(to_image, box.corners)).grown(9) & self.image.box
         if not source.area:
-            return np.full(box.shape, np.nan, np.float32)
-        pixels = self.image.read(source)
-        if (black := pixels == 0).any():
+            return np.full(box.shape + (3,) * self.colour, np.nan, np.float32)
+        pixels = self.image.read(source, self.colour)
+        if (black := (pixels.max(2) if self.colour else pixels) == 0).any():
             pixels[cv2.morphologyEx(black.view(np.uint8), cv2.MORPH_OPEN, _BLACK_BORDER) > 0] = np.nan
         shrink = abs(np.linalg.det(to_image)) ** 0.5
         if shrink > 1.3:
@@ -142,9 +168,9 @@ class Warped:
         sampling = (translation(-source.left, -source.top) @ to_image @ translation(box.left, box.top))[:2]
         placing = (sampling, (box.width, box.height), None)
         nearest = cv2.warpAffine(
-            pixels, *placing, cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderValue=np.nan
+            pixels, *placing, cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderValue=_NODATA
         )
         if np.array_equal(sampling, sampling.round()):
             return nearest
-        smooth = cv2.warpAffine(pixels, *placing, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, borderValue=np.nan)
+        smooth = cv2.warpAffine(pixels, *placing, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, borderValue=_NODATA)
         return np.where(np.isnan(smooth), nearest, smooth)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 from pyproj import CRS
-from rasterio.transform import Affine
+from rasterio.transform import Affine, GCPTransformer
 
 from ifma.errors import InputError
 from ifma.geometry.box import Box, translation
-from ifma.geometry.placement import CANVAS, Mapping, Placement, over_cells
+from ifma.geometry.placement import CANVAS, WGS84, Mapping, Placement, over_cells
 from ifma.geometry.relief import local_extremes
 from ifma.io.images import Image
 
@@ -40,6 +40,24 @@ def placement_of(image: Image) -> Placement | None:
 
 def canvas_placement(box: Box) -> Placement:
     return Placement(box, CANVAS, None)
+
+
+def drawn_placement(image: Image) -> Placement:
+    """Where QGIS draws a raster, which it warps by an RPC at its middle height, or by control points."""
+    if placement := placement_of(image):
+        return placement
+    warp, anchors = None, image.georeferencing
+    if anchors.get("gcps") and anchors["crs"]:
+
+        def by_points(points: np.ndarray) -> np.ndarray:
+            with GCPTransformer(anchors["gcps"]) as transformer:
+                return np.transpose(transformer.rowcol(*points.T, op=lambda cell: cell - 0.5)[::-1])
+
+        warp = CRS.from_wkt(anchors["crs"].to_wkt()), by_points
+    elif image.has_camera:
+        camera = image.camera()
+        warp = WGS84, lambda degrees: camera.project(np.insert(degrees, 2, camera.ground_offset[2], 1))
+    return replace(canvas_placement(image.box), warp=warp)
 
 
 def horizontal_part(crs: CRS) -> CRS | None:

@@ -10,7 +10,7 @@ from ifma.io.images import Image
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.jobs.dsm_files import write_dsm
 from ifma.jobs.reference_runs import check_for_dsm, scored
-from ifma.jobs.run import PathLike, Run, load_in_background
+from ifma.jobs.run import PathLike, Run, load_in_background, matcher_figures
 from ifma.options import COMMANDS
 from ifma.options.commands import DEVICE, MODEL
 from ifma.pipeline.pair import checked_pair
@@ -30,6 +30,7 @@ def dsm(
     crs: str | None = None,
     no_fill: bool = False,
     model: PathLike = MODEL.default,
+    foundation: PathLike | None = None,
     device: str = DEVICE.default,
     threads: int | None = None,
     overwrite: bool = False,
@@ -44,7 +45,7 @@ def dsm(
         if reference:
             check_for_dsm(reference, pair, outputs, overwrite)
         with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
-            matcher = load_in_background(model, device)
+            matcher = load_in_background(model, device, foundation)
             run.report(0.03, "Finding tie points")
             scene = survey(pair)
             grid = MapGrid.choose(scene.pair.centre, scene.pair.pixel_m(), resolution, crs)
@@ -58,8 +59,9 @@ def dsm(
             figures, summary = write_dsm(
                 list(pieces), gridder, paths, f"Check that {pair.names} are clear views of one place.", run
             )
-            figures |= scene.figures | {"model": matcher().name, "device": matcher().device}
+            used, sentence = matcher_figures(matcher(), run)
+            figures |= scene.figures | used
             figures["images"] = [str(image.path.absolute()) for image in pair.images]
-            summary.append(f"Matched with '{matcher().name}' on {matcher().device}.")
+            summary.append(sentence)
             result = run.result(outputs, figures, summary, paths["report"])
     return scored(result, reference, DSM, overwrite, run) if reference else result

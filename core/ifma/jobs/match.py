@@ -15,7 +15,7 @@ from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rasters import write_raster
 from ifma.io.rectified_folder import POLARITY_TAG
 from ifma.jobs.reference_runs import check_for_match, scored
-from ifma.jobs.run import PathLike, Run, load_in_background
+from ifma.jobs.run import PathLike, Run, load_in_background, matcher_figures
 from ifma.options import COMMANDS
 from ifma.options.commands import DEVICE, MODEL, POLARITY
 from ifma.pipeline.disparity import match_rectified
@@ -33,6 +33,7 @@ def match(
     range: Sequence[float] | None = None,
     polarity: str = POLARITY.default,
     model: PathLike = MODEL.default,
+    foundation: PathLike | None = None,
     device: str = DEVICE.default,
     threads: int | None = None,
     overwrite: bool = False,
@@ -52,7 +53,7 @@ def match(
         if reference:
             check_for_match(reference, first, outputs, overwrite)
         with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
-            matcher = load_in_background(model, device)
+            matcher = load_in_background(model, device, foundation)
             if polarity == "auto" and first.tags.get(POLARITY_TAG) in POLARITY.suggestions:
                 polarity = first.tags[POLARITY_TAG]
             found = match_rectified(first, second, range_px, polarity, matcher, run)
@@ -71,9 +72,8 @@ def match(
                 )
             )
             known = np.isfinite(disparity)
-            figures = {
-                "model": matcher().name,
-                "device": matcher().device,
+            used, sentence = matcher_figures(matcher(), run)
+            figures = used | {
                 "images": [str(image.path.absolute()) for image in (first, second)],
                 "range_px": list(found.range_px),
                 "disparity_range_px": np.percentile(disparity[known], (2, 98))
@@ -88,7 +88,7 @@ def match(
             summary = [
                 "Searched {} to {} px, with {} polarity.".format(*found.range_px, found.polarity),
                 f"The right image's rows were off by {abs(found.row_offset_px):.2f} px.",
-                f"Matched with '{matcher().name}' on {matcher().device}.",
+                sentence,
             ]
             result = run.result(outputs, figures, summary, paths["report"])
     return scored(result, reference, DISPARITY, overwrite, run) if reference else result

@@ -22,6 +22,9 @@ class Run(Progress):
         super().__init__(listener, threads)
         self._command, self._started = command, time.perf_counter()
 
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
     def result(
         self, outputs: dict[str, Path], figures: dict, summary: list[str], report: Path | None = None
     ) -> dict:
@@ -29,7 +32,7 @@ class Run(Progress):
         result = {
             "outputs": {name: str(path) for name, path in outputs.items()},
             **figures,
-            "seconds": round(time.perf_counter() - self._started, 2),
+            "seconds": round(self.seconds(), 2),
             "warnings": self.warnings,
             "summary": summary,
         }
@@ -43,9 +46,21 @@ class Run(Progress):
         return result
 
 
-def load_in_background(model: PathLike, device: str) -> Callable[[], Matcher]:
+def load_in_background(model: PathLike, device: str, foundation: PathLike | None) -> Callable[[], Matcher]:
     """Importing torch takes a second or two, in which the tie points can be found."""
     pool = ThreadPoolExecutor(1)
-    loading = pool.submit(load_matcher, os.fspath(model), device)
+    loading = pool.submit(
+        load_matcher, os.fspath(model), device, os.fspath(foundation) if foundation else None
+    )
     pool.shutdown(wait=False)
     return loading.result
+
+
+def matcher_figures(matcher: Matcher, progress: Progress) -> tuple[dict, str]:
+    """What matched and where, as figures and a sentence. Passes on the matcher's notices."""
+    for notice in matcher.notices:
+        progress.warn(notice)
+    return {
+        "model": matcher.name,
+        "device": matcher.device,
+    }, f"Matched with '{matcher.name}' on {matcher.device}."

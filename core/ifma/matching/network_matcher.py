@@ -2,76 +2,118 @@
 
 from __future__ import annotations
 
-import threading
-from contextlib import nullcontext
-from pathlib import Path
-
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
-from ifma.matching.evidence import network_inputs
-from ifma.matching.matcher import Explanation, Match
-from ifma.matching.semiglobal import semi_global
-from ifma.models.devices import choose_device, mixed_precision
-from ifma.models.files import DEFAULT_MODEL, load_model
-from ifma.models.network import Prediction
-from ifma.models.volume import SCALE, peak_disparity
+from ifma.errors import IfmaError
+from ifma.matching.batching import Batcher
+from ifma.matching.inputs import InputMaker
+from ifma.matching.matcher import FINAL, Explanation, Match, Matcher, TileTooLargeError
+from ifma.models.devices import free_bytes, mixed_precision, working_bytes
+from ifma.models.network import ALIGNED, INITIAL, Prediction, StereoNetwork
+from ifma.models.volume import SCALE
 
 _NEIGHBOURHOOD_PX = 8
 # On real images, unsure estimates stand too high more often than too low.
 _DOWNWARD, _UPWARD = 0.35, 0.1
+_PROCESSOR_BYTES = 2 << 30
+_LEAST_BYTES = 32 << 20
+Channels = tuple[np.ndarray, np.ndarray]
 
 
-class NetworkMatcher:
-    def __init__(self, model: str, device: str) -> None:
-        self._device = choose_device(device)
-        self.name, self.device = model, str(self._device)
-        self._network = (
-            load_model(DEFAULT_MODEL if model == "default" else Path(model))[0].eval().to(self._device)
+class NetworkMatcher(Matcher):
+    has_steps = True
+
+    def __init__(self, network: StereoNetwork, name: str, device: torch.device) -> None:
+        self._network, self._device, self._inputs = (
+            network.eval().to(device),
+            device,
+            InputMaker(network.config, device),
         )
-        # One tile at a time on a GPU keeps its memory bounded.
-        self._turn = threading.Lock() if self._device.type == "cuda" else nullcontext()
+        self.name, self.device, self.colour = name, str(device), network.config.colour
+        self.notices = tuple(filter(None, [self._inputs.notice]))
+        self._budget = int(0.8 * free_bytes(device)) if device.type == "cuda" else _PROCESSOR_BYTES
+        # On the processor, each tile has a core to itself instead.
+        self._batcher = Batcher(self._match_batch) if device.type == "cuda" else None
 
     def __call__(self, left: np.ndarray, strip: np.ndarray) -> Match:
-        return _match_of(self._predict(network_inputs(left, strip, semi_global(left, strip))), left)
+        channels = self._inputs.channels(left, strip)
+        if self._batcher:
+            needed = self._bytes_for(left.shape[0] * left.shape[1], strip.shape[1] - left.shape[1])
+            match = self._batcher(channels, (left.shape, strip.shape), self._budget // needed)
+        else:
+            (match,) = self._match_batch([channels])
+        return settled(match, np.isfinite(channels[0][0])) if self._network.config.settle else match
+
+    def fits(self, pixels: int, count: int) -> bool:
+        return (bool(self._batcher) or super().fits(pixels, count)) and self._bytes_for(
+            pixels, count
+        ) <= self._budget
 
     def explain(self, left: np.ndarray, strip: np.ndarray, row: int, column: int) -> Explanation:
-        matched = semi_global(left, strip)
-        prediction = self._predict(network_inputs(left, strip, matched))
-        match, coarse = _match_of(prediction, left), (row // SCALE, column // SCALE)
-        probability = prediction.logits.softmax(-1)
-        steps = {
-            "SGM": matched.disparity[row, column],
-            "Volume": peak_disparity(probability)[0, 0][coarse],
-            **{f"Iteration {number}": step[0, 0][coarse] for number, step in enumerate(prediction.steps, 1)},
-            "Upsampled": prediction.upsampled[0, 0, row, column],
-            "Refined": match.disparity[row, column],
-        }
+        channels = self._inputs.channels(left, strip)
+        prediction = self._predict([channels], upsample_steps=True)
+        (match,) = matches_of(prediction, keep_steps=True)
+        final = settled(match, np.isfinite(channels[0][0])) if self._network.config.settle else match
+        probability = prediction.logits[0, row // SCALE, column // SCALE].softmax(-1).cpu().numpy()
+        count = strip.shape[1] - left.shape[1]
         return Explanation(
             "Network probability",
-            probability[0][coarse].cpu().numpy(),
-            {name: float(value) for name, value in steps.items()},
+            np.interp(np.arange(count), np.arange(0, count, count // len(probability)), probability),
+            {
+                name.capitalize(): float(step[row, column])
+                for name, step in (match.steps | {FINAL: final.disparity}).items()
+            },
             float(match.uncertainty[row, column]),
         )
 
-    def _predict(self, inputs: tuple[np.ndarray, ...]) -> Prediction:
-        # Tiles already run one to a core.
+    def _bytes_for(self, pixels: int, count: int) -> int:
+        return working_bytes(self._network.config, pixels, count)
+
+    def _match_batch(self, batch: list[Channels]) -> list[Match]:
+        try:
+            return matches_of(self._predict(batch, self.keeps_steps), self.keeps_steps)
+        except torch.OutOfMemoryError:
+            pass  # Leaving the handler frees the tensors that its traceback holds.
+        left, strip = batch[0]
+        tried = len(batch) * self._bytes_for(left[0].size, strip.shape[-1] - left.shape[-1])
+        self._budget = min(self._budget, tried) // 2
+        if self._budget < _LEAST_BYTES:
+            raise IfmaError(f"{self.device} has too little free memory. Free some, or give --device cpu.")
+        self.notices = (*self.notices, f"{self.device} ran out of memory, so smaller tiles were used.")
+        raise TileTooLargeError
+
+    def _predict(self, batch: list[Channels], upsample_steps: bool) -> Prediction:
         torch.set_num_threads(1)
-        with self._turn, torch.inference_mode(), mixed_precision(self._device):
-            return self._network(*(torch.from_numpy(array[None]).to(self._device) for array in inputs))
+        with torch.inference_mode():
+            inputs = self._inputs(batch)
+            with mixed_precision(self._device):
+                return self._network(inputs, upsample_steps)
 
 
-def _match_of(prediction: Prediction, left: np.ndarray) -> Match:
+def matches_of(prediction: Prediction, keep_steps: bool = False) -> list[Match]:
+    """Steps are named by their branch, and numbered as in the paper."""
+    rasters: dict[str, Tensor] = {}
+    number = 0
+    for branch, _, fine in prediction.steps if keep_steps else ():
+        number += branch not in (INITIAL, ALIGNED)
+        rasters[branch if branch in (INITIAL, ALIGNED) else f"{branch} {number}"] = fine  # type: ignore[assignment]
     outputs = prediction.disparity, prediction.log_error.clamp(-4, 5).exp(), prediction.visible_logit > 0
-    disparity, uncertainty, measured = (output[0, 0].cpu().numpy() for output in outputs)
-    return Match(_settled(disparity, uncertainty, np.isfinite(left)), uncertainty, measured)
+    arrays = [output[:, 0].cpu().numpy() for output in (*outputs, *rasters.values())]
+    return [
+        Match(disparity, uncertainty, measured, dict(zip(rasters, steps, strict=True)))
+        for disparity, uncertainty, measured, *steps in zip(*arrays, strict=True)
+    ]
 
 
-def _settled(disparity: np.ndarray, uncertainty: np.ndarray, valid: np.ndarray) -> np.ndarray:
+def settled(match: Match, valid: np.ndarray) -> Match:
     """Draw each pixel towards its surer neighbours, by a part of its own expected error at most."""
+    disparity, uncertainty = match.disparity, match.uncertainty
     weights = (valid + np.float32(1e-4)) / uncertainty
     weighted, total = (
         cv2.GaussianBlur(raster, (0, 0), _NEIGHBOURHOOD_PX) for raster in (weights * disparity, weights)
     )
-    return disparity + np.clip(weighted / total - disparity, -_DOWNWARD * uncertainty, _UPWARD * uncertainty)
+    change = np.clip(weighted / total - disparity, -_DOWNWARD * uncertainty, _UPWARD * uncertainty)
+    return Match(disparity + change, uncertainty, match.measured, match.steps)

@@ -13,7 +13,7 @@ from ifma.matching.census import census_costs
 STEP_PENALTY = 50
 JUMP_PENALTY = 450
 # A jump costs less across an edge in normalised grey.
-_EDGE_RELIEF = 1.5
+EDGE_RELIEF = 1.5
 _UNREACHABLE = 16000
 _short = np.int16
 
@@ -46,7 +46,7 @@ def _sweep(costs: np.ndarray, image: np.ndarray, totals: np.ndarray, step: int, 
             for path in range(4):
                 from_x = x - step if path == 3 else x + path - 1
                 from_y = y if path == 3 or row == 0 else y - step
-                edge = abs(image[y, x] - image[from_y, min(max(from_x, 0), width - 1)]) * _EDGE_RELIEF
+                edge = abs(image[y, x] - image[from_y, min(max(from_x, 0), width - 1)]) * EDGE_RELIEF
                 jump = _short(max(p1, p2 / (1 + edge))) if edge == edge else penalty
                 previous = now[3, from_x + 1] if path == 3 else before[path, from_x + 1]
                 current = now[path, x + 1]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ifma.matching.agreement import local_correlation, warp_strip
-from ifma.matching.matcher import Explanation, Match
+from ifma.matching.matcher import Explanation, Match, Matcher
 from ifma.matching.radiometry import local_contrast
 from ifma.matching.segments import without_speckles
 from ifma.matching.semiglobal import SemiGlobal, semi_global
@@ -16,8 +16,8 @@ _LEAST_CORRELATION = 0.1
 _SMALLEST_SURFACE_PX = 250
 
 
-class SgmMatcher:
-    name, device = "sgm", "cpu"
+class SgmMatcher(Matcher):
+    name = "sgm"
 
     def __call__(self, left: np.ndarray, strip: np.ndarray) -> Match:
         return self._checked(left, strip, semi_global(left, strip, *_PENALTIES))

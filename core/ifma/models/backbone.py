@@ -1,4 +1,4 @@
-"""MobileNetV2 down to 1/16, for grey images, with its batch norms folded into the convolutions."""
+"""MobileNetV2 down to 1/16 or 1/32, for grey or colour, with its batch norms folded into the convolutions."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 IMAGENET_WEIGHTS = "timm/mobilenetv2_100.ra_in1k"
 # Expansion, width, blocks and stride of each stage.
-_STAGES = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1))
-_TAPS = (1, 2, 4)
+_STAGES = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2))
+_TAPS = (1, 2, 4, 5)
 WIDTHS = tuple(_STAGES[tap][1] for tap in _TAPS)
 
 
@@ -26,18 +26,18 @@ class _InvertedResidual(nn.Sequential):
 
 
 class MobileNet(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, channels: int, levels: int) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(1, 32, 3, 2, 1), nn.ReLU6(inplace=True))
+        self.stem = nn.Sequential(nn.Conv2d(channels, 32, 3, 2, 1), nn.ReLU6(inplace=True))
         self.stages = nn.ModuleList()
         inputs = 32
-        for expansion, width, count, stride in _STAGES:
+        for expansion, width, count, stride in _STAGES[: _TAPS[levels - 1] + 1]:
             rest = [_InvertedResidual(width, width, expansion, 1) for _ in range(count - 1)]
             self.stages.append(nn.Sequential(_InvertedResidual(inputs, width, expansion, stride), *rest))
             inputs = width
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        """Features at 1/4, 1/8 and 1/16."""
+        """Features from 1/4 down."""
         features, taps = self.stem(image), []
         for index, stage in enumerate(self.stages):
             features = stage(features)
@@ -49,7 +49,7 @@ class MobileNet(nn.Module):
     def load_imagenet(self, weights: dict[str, Tensor]) -> None:
         """Take the tensors of IMAGENET_WEIGHTS."""
         names = [("conv_stem", "bn1")]
-        for stage, (expansion, _, count, _) in enumerate(_STAGES):
+        for stage, (expansion, _, count, _) in enumerate(_STAGES[: len(self.stages)]):
             layers = ("conv_pw", "conv_dw", "conv_pwl") if expansion > 1 else ("conv_dw", "conv_pw")
             for block in (f"blocks.{stage}.{index}" for index in range(count)):
                 names += [(f"{block}.{layer}", f"{block}.bn{n}") for n, layer in enumerate(layers, 1)]
@@ -58,5 +58,5 @@ class MobileNet(nn.Module):
             gain = weights[f"{norm}.weight"] / (weights[f"{norm}.running_var"] + 1e-5).sqrt()
             kernel = weights[f"{layer}.weight"] * gain.view(-1, 1, 1, 1)
             bias = weights[f"{norm}.bias"] - gain * weights[f"{norm}.running_mean"]
-            kernel = kernel.sum(1, keepdim=True) if layer == "conv_stem" else kernel
+            kernel = kernel.sum(1, keepdim=True) if convolution.in_channels == 1 else kernel
             convolution.load_state_dict({"weight": kernel, "bias": bias})

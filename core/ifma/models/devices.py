@@ -7,6 +7,7 @@ import re
 import torch
 
 from ifma.errors import InputError
+from ifma.models.config import NetworkConfig
 
 
 def choose_device(name: str) -> torch.device:
@@ -44,3 +45,14 @@ def describe_devices() -> list[str]:
         f"{name} ({about}, {'bf16' if has_bfloat16(torch.device(name)) else 'float32'})"
         for name, about in ({"cpu": torch.backends.cpu.get_cpu_capability()} | cards).items()
     ]
+
+
+def free_bytes(device: torch.device) -> int:
+    """Of a CUDA device, counting what PyTorch holds but does not use."""
+    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + spare
+
+
+def working_bytes(config: NetworkConfig, pixels: int, count: int) -> int:
+    """About the most that matching a tile takes: its peak in float32 on a processor, and a margin."""
+    return pixels * ((1100 if config.sgm_evidence else 2800) + 7 * count)

@@ -8,13 +8,41 @@ from torch.nn import functional
 
 
 def conv(
-    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1, dimensions: int = 2
+    inputs: int,
+    outputs: int,
+    kernel: int = 3,
+    stride: int = 1,
+    dilation: int = 1,
+    dimensions: int = 2,
+    normalised: bool = False,
 ) -> nn.Sequential:
-    """Convolution and ReLU. Nothing normalises over the image, so tiles agree where they meet."""
+    """Convolution and ReLU. The compact network normalises nothing, so its tiles agree where they meet."""
     kind = nn.Conv2d if dimensions == 2 else nn.Conv3d
-    layer = kind(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation)
+    layer = kind(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation, bias=not normalised)
     nn.init.kaiming_normal_(layer.weight, a=0.5)
-    return nn.Sequential(layer, nn.ReLU(inplace=True))
+    return nn.Sequential(layer, *([InstanceNorm()] if normalised else []), nn.ReLU(inplace=True))
+
+
+class InstanceNorm(nn.Module):
+    """torch's own gives up the channels-last layout, and refuses a map of one cell."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        centred = features - features.mean((2, 3), keepdim=True)
+        variance = (centred * centred).mean((2, 3), keepdim=True)
+        return centred * (variance + 1e-5).rsqrt().to(centred.dtype)
+
+
+class Enlargement(nn.Module):
+    """To the size of a map twice as fine: by a transposed convolution if `learned`, else bilinearly."""
+
+    def __init__(self, width: int, learned: bool, outputs: int | None = None) -> None:
+        super().__init__()
+        self.transposed = nn.ConvTranspose2d(width, outputs or width, 4, 2, 1) if learned else None
+
+    def forward(self, coarse: Tensor, like: Tensor) -> Tensor:
+        if self.transposed is None:
+            return enlarge(coarse, like)
+        return self.transposed(coarse)[..., : like.shape[-2], : like.shape[-1]]
 
 
 def silent(layer: nn.Module) -> nn.Module:
@@ -30,7 +58,7 @@ def stack_channels(*tensors: Tensor) -> Tensor:
 
 
 def enlarge(tensor: Tensor, like: Tensor) -> Tensor:
-    return functional.interpolate(tensor, like.shape[-2:], mode="bilinear")
+    return functional.interpolate(tensor, like.shape[-2:], mode="bilinear").to(tensor.dtype)
 
 
 def squash(difference_px: Tensor) -> Tensor:
@@ -53,3 +81,20 @@ def sample_last_axis(values: Tensor, positions: Tensor) -> Tensor:
     return torch.lerp(
         values.gather(-1, below).float(), values.gather(-1, below + 1).float(), positions - below
     )
+
+
+def warp_strip(strip: Tensor, candidates: Tensor) -> Tensor:
+    """The strip as the left image should see it. Either may have one channel where the other has many."""
+    columns = torch.arange(strip.shape[-1] - candidates.shape[-1], strip.shape[-1], device=strip.device)
+    channels = max(strip.shape[1], candidates.shape[1])
+    return sample_last_axis(*(part.expand(-1, channels, -1, -1) for part in (strip, columns - candidates)))
+
+
+def diagonal_band(matrices: Tensor, length: int, rising: bool) -> Tensor:
+    """A view of `length` entries from each row, starting one further right (if `rising`) or left each row.
+
+    The band ends in the lower right corner if `rising`, and else in the upper right one.
+    """
+    rows, columns = matrices.shape[-2:]
+    first, stride = (columns - length - rows + 1, columns + 1) if rising else (columns - length, columns - 1)
+    return matrices.flatten(-2)[..., first:].unfold(-1, length, max(stride, 1))[..., :rows, :]

@@ -1,4 +1,4 @@
-"""High- and low-frequency refinement at half resolution, with the uncertainty and visibility heads."""
+"""The compact refinement, at half resolution, with its uncertainty and visibility heads."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ifma.models.config import NetworkConfig
-from ifma.models.layers import conv, enlarge, neighbours, sample_last_axis, silent, squash, stack_channels
+from ifma.models.layers import conv, enlarge, neighbours, silent, squash, stack_channels, warp_strip
 from ifma.models.volume import SCALE
 
 _CUES, _CHOICES = 8, 4
@@ -55,9 +55,8 @@ def _cues(
 ) -> tuple[Tensor, Tensor]:
     extremes = torch.cat(neighbours(coarse).aminmax(dim=1, keepdim=True), 1)
     alternatives = torch.cat([functional.interpolate(extremes, scale_factor=SCALE), hints[:, :1]], 1)
-    columns = torch.arange(strip.shape[-1] - left.shape[-1], strip.shape[-1], device=left.device)
     tried = torch.cat([disparity, alternatives[:, :2]], 1)
-    flaws = sample_last_axis(strip.expand(-1, 3, -1, -1), columns - tried) - left
+    flaws = warp_strip(strip, tried) - left
     slope = functional.pad(left[..., 2:] - left[..., :-2], (1, 1))
     cues = [flaws[:, :1] * slope, flaws.abs(), squash(alternatives - disparity), hints[:, 1:]]
     return torch.cat(cues, 1), alternatives

@@ -1,4 +1,4 @@
-"""The geometry volume: correlation and census evidence, aggregated by an image-gated 3D hourglass.
+"""The geometry volume: correlation and any census evidence, aggregated by an image-gated 3D hourglass.
 
 Volumes are `B x C x h x w x planes` at a quarter of the image's size, one plane for four candidates.
 """
@@ -7,25 +7,25 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ifma.models.config import NetworkConfig
-from ifma.models.layers import conv, sample_last_axis, silent, stack_channels
+from ifma.models.layers import conv, diagonal_band, silent
 
 SCALE = 4
 # Census score, semi-global score and semi-global votes, each for a plane's four candidates.
 EVIDENCE_WIDTH = 3 * SCALE
-_RADIUS = 4
 
 
-def correlate(left: Tensor, strip: Tensor, groups: int) -> Tensor:
-    """Cosine similarity by channel group. Plane k of column x reads strip column `x + planes - k`."""
-    width, planes = left.shape[-1], strip.shape[-1] - left.shape[-1]
+def correlate(left: Tensor, strip: Tensor, groups: int, cosine: bool) -> Tensor:
+    """Each channel group's mean product, or its cosine. Plane k of column x reads column `x + planes - k`."""
+    planes = strip.shape[-1] - left.shape[-1]
     left, strip = (side.movedim(1, -1).unflatten(-1, (groups, -1)) for side in (left, strip))
-    left, strip = (side * (side.square().sum(-1, keepdim=True) + 1e-3).rsqrt() for side in (left, strip))
+    if cosine:
+        left, strip = (side * (side.square().sum(-1, keepdim=True) + 1e-3).rsqrt() for side in (left, strip))
+    else:
+        left = left / left.shape[-1]
     all_pairs = left.transpose(2, 3) @ strip.permute(0, 1, 3, 4, 2)
-    band = all_pairs.flatten(-2)[..., 1:].unfold(-1, planes, width + planes + 1)
-    return band.flip(-1).movedim(2, 1)
+    return diagonal_band(all_pairs, planes, rising=True).flip(-1).movedim(2, 1)
 
 
 class _Level(nn.Module):
@@ -55,23 +55,35 @@ class _Level(nn.Module):
 class Aggregation(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        inputs, width = config.correlation_groups + EVIDENCE_WIDTH, config.geometry_width
+        inputs, width = (
+            config.correlation_groups + EVIDENCE_WIDTH * config.sgm_evidence,
+            config.geometry_width,
+        )
         self.embed = nn.Linear(inputs, width)
-        self.gate = nn.Conv2d(config.feature_widths[0], inputs, 1)
+        self.gate = nn.Conv2d(config.fine_width, inputs, 1)
         self.hourglass = _Level(inputs, width, config.hourglass_widths, config.feature_widths[1:])
         self.merge = conv(width, width, dimensions=3)
-        self.score = nn.Linear(width, SCALE)
+        if not config.sgm_evidence:
+            self.score: nn.Module = nn.Conv3d(width, 1, 3, padding=1, bias=False)
+            return
+        self.score = silent(nn.Linear(width, SCALE))
         self.prior = nn.Linear(EVIDENCE_WIDTH, SCALE, bias=False)
-        silent(self.score)
         with torch.no_grad():
             self.prior.weight.copy_(torch.cat([weight * torch.eye(SCALE) for weight in (0, 1, 0.3)], 1))
 
-    def forward(self, correlation: Tensor, evidence: Tensor, guides: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """`evidence` is `B x h x w x planes x 12`. Gives the volume and logits `B x h x w x candidates`."""
-        volume = torch.cat([2 * correlation.movedim(1, -1), evidence], -1)
+    def forward(
+        self, correlation: Tensor, evidence: Tensor | None, guides: list[Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """Gives the volume, and logits `B x h x w x planes`.
+
+        With `evidence`, which is `B x h x w x planes x 12`, there is a logit for every candidate.
+        """
+        volume = torch.cat([2 * correlation.movedim(1, -1), *([] if evidence is None else [evidence])], -1)
         volume = volume * (2 * self.gate(guides[0]).sigmoid()).movedim(1, -1).unsqueeze(-2)
         context = self.hourglass(volume.movedim(-1, 1), guides[1:])
         geometry = self.merge(self.embed(volume).movedim(-1, 1) + context)
+        if evidence is None:
+            return geometry, 3 * self.score(geometry)[:, 0].float()
         logits = 3 * (self.score(geometry.movedim(1, -1)) + self.prior(evidence))
         return geometry, logits.flatten(-2).float()
 
@@ -84,27 +96,6 @@ def peak_disparity(probability: Tensor) -> Tensor:
     return ((weights * near).sum(-1) / weights.sum(-1)).unsqueeze(1)
 
 
-class Lookup:
-    """Reads the volume and the candidates' probabilities around a disparity."""
-
-    def __init__(self, geometry: Tensor, probability: Tensor) -> None:
-        self._geometry = geometry.movedim(1, -1)
-        self._fine = functional.pad(probability, (1, 1))
-        self._coarse = functional.pad(probability.unflatten(-1, (-1, SCALE)).sum(-1), (1, 1))
-        self._offsets = torch.arange(-_RADIUS, _RADIUS + 1, device=geometry.device)
-
-    @staticmethod
-    def width(config: NetworkConfig) -> int:
-        return 2 * (2 * _RADIUS + 1) + 3 * config.geometry_width
-
-    def __call__(self, disparity: Tensor) -> Tensor:
-        candidate = disparity.movedim(1, -1)
-        plane = (candidate - (SCALE - 1) / 2) / SCALE
-        fine = sample_last_axis(self._fine, candidate + 1 + self._offsets)
-        coarse = sample_last_axis(self._coarse, plane + 1 + self._offsets)
-        planes, channels = self._geometry.shape[-2:]
-        below = plane.floor()
-        index = (below.long() + self._offsets[_RADIUS - 1 : _RADIUS + 3]).clamp(0, planes - 1)
-        near = self._geometry.gather(-2, index.unsqueeze(-1).expand(-1, -1, -1, -1, channels)).float()
-        geometry = torch.lerp(near[..., :-1, :], near[..., 1:, :], (plane - below).unsqueeze(-1)).flatten(-2)
-        return stack_channels(*(part.movedim(-1, 1) for part in (4 * fine, 3 * coarse, geometry)))
+def mean_disparity(probability: Tensor) -> Tensor:
+    """The expected plane, `B x 1 x h x w`."""
+    return (probability * torch.arange(probability.shape[-1], device=probability.device)).sum(-1).unsqueeze(1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ifma.options import scoring
+from ifma.options import learning, scoring
 from ifma.options.declaration import Command, Kind, Option, positional
 
 LEFT = positional(
@@ -37,11 +37,11 @@ NO_FILL = Option(
 )
 MODEL = Option(
     "model",
-    Kind.TEXT,
+    Kind.MODEL,
     "Matcher",
-    "'default' is the shipped network, 'sgm' is census semi-global matching; or give a .safetensors file.",
+    "'default' is the shipped network, 'sgm' and 'ncc' are classical; or give a .safetensors file.",
     default="default",
-    suggestions=("default", "sgm"),
+    suggestions=("default", "sgm", "ncc"),
     advanced=True,
 )
 DEVICE = Option(
@@ -104,6 +104,7 @@ _COMMANDS = (
             CRS,
             NO_FILL,
             MODEL,
+            learning.FOUNDATION,
             DEVICE,
             THREADS,
             OVERWRITE,
@@ -140,6 +141,7 @@ _COMMANDS = (
             RANGE,
             POLARITY,
             MODEL,
+            learning.FOUNDATION,
             DEVICE,
             THREADS,
             OVERWRITE,
@@ -175,6 +177,35 @@ _COMMANDS = (
             THREADS,
             OVERWRITE,
             Option("output", Kind.FOLDER_OUTPUT, "Evaluation", "The folder for the maps, tables and report."),
+        ),
+    ),
+    Command(
+        "train",
+        "Train a matcher",
+        "Fine-tunes a model, or trains one from scratch, on pairs with true disparity.",
+        (
+            *learning.TRAIN_OPTIONS,
+            DEVICE,
+            THREADS,
+            learning.RESTART,
+            Option(
+                "output",
+                Kind.FOLDER_OUTPUT,
+                "Run",
+                "The folder for model.safetensors, the checkpoint and the log.",
+            ),
+        ),
+    ),
+    Command(
+        "benchmark",
+        "Benchmark matchers",
+        "Scores models and the NCC and SGM baselines on a data set: tables, iteration curves and a GSD test.",
+        (
+            *learning.BENCHMARK_OPTIONS,
+            DEVICE,
+            THREADS,
+            OVERWRITE,
+            Option("output", Kind.FOLDER_OUTPUT, "Benchmark", "The folder for the tables and the report."),
         ),
     ),
     Command(

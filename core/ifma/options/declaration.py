@@ -16,6 +16,8 @@ class Kind(Enum):
     FIELD = auto()
     FILE = auto()
     FOLDER = auto()
+    # A folder, or the word 'renderer'.
+    DATASET = auto()
     RASTER_OUTPUT = auto()
     FOLDER_OUTPUT = auto()
     NUMBER = auto()
@@ -25,6 +27,9 @@ class Kind(Enum):
     TEXT = auto()
     # One of the suggestions.
     CHOICE = auto()
+    # One of the suggestions or a model file; and several of those.
+    MODEL = auto()
+    MODELS = auto()
     CRS = auto()
 
 

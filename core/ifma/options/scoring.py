@@ -8,13 +8,13 @@ REFERENCE_DSM = Option(
     "reference",
     Kind.RASTER,
     "Reference DSM",
-    "True heights, such as LiDAR. The DSM is then scored against them, into the folder X_evaluation.",
+    "True heights, such as LiDAR. The DSM is then scored against them, in a folder beside it.",
 )
 REFERENCE_DISPARITY = Option(
     "reference",
     Kind.RASTER,
     "Reference disparity",
-    "True disparity on the left image's grid. The result is then scored, into the folder X_evaluation.",
+    "True disparity on the left image's grid. The result is then scored, in a folder beside it.",
 )
 TRUTH_DSM = Option(
     "reference",
@@ -110,7 +110,7 @@ EVALUATE_OPTIONS = (
         "Values or names of classes that count in no figure, with commas between, such as 5,9.",
         advanced=True,
     ),
-    Option("zones", Kind.VECTOR, "Zones", "Polygons to score apart. FILE|layername=NAME picks a layer."),
+    Option("zones", Kind.VECTOR, "Zones", "Polygons to score apart."),
     Option(
         "zone_field",
         Kind.FIELD,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +25,25 @@ _ATTEMPTS = 80
 TALLEST_PX = 224
 _LEAST_CONFIRMED_SHARE = 0.1
 _CLEAR_SKEW, _CLEAR_VOTE = 0.15, 0.05
+# Each tile's aligned views and range.
+Tiles = Mapping[Box, tuple[EpipolarPair, Sketch | tuple[int, int]]]
 
 
 @dataclass(frozen=True)
 class DisparityMap:
     match: Match
     polarity: str
+    range_px: tuple[int, int]
+    row_offset_px: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`whole` is the pair with the scene's own row offset."""
+
+    tiles: Tiles
+    sketches: list[Sketch]
+    whole: EpipolarPair
     range_px: tuple[int, int]
     row_offset_px: float
 
@@ -44,6 +57,24 @@ def match_rectified(
     progress: Progress,
 ) -> DisparityMap:
     """A disparity for every left pixel that has data; `polarity` is positive, negative or auto."""
+    plan = plan_match(left, right, range_px, progress)
+    if polarity == "auto":
+        vote = _upward_vote(plan.sketches, plan.whole, matcher)
+        polarity = "positive" if vote >= 0 else "negative"
+        if abs(vote) < _CLEAR_VOTE:
+            progress.warn(
+                f"The polarity is unclear, so {polarity} was assumed. Give --polarity if you know it."
+            )
+    whole = match_tiles(left.box, plan.tiles, polarity, matcher, progress)
+    if np.isnan(whole.disparity).all():
+        raise InputError(
+            f"Nothing of {left.path} was found in {right.path}. Give a rectified pair of one place."
+        )
+    return DisparityMap(whole, polarity, plan.range_px, plan.row_offset_px)
+
+
+def plan_match(left: Image, right: Image, range_px: tuple[int, int] | None, progress: Progress) -> Plan:
+    """Align each tile's rows and find its range, which needs no matcher."""
     pair = EpipolarPair(Warped(left, np.eye(3)), Warped(right, np.eye(3)))
     boxes = left.box.tiles(TILE_PX)
     search_px = range_px or (-WIDEST_RANGE_PX // 2, WIDEST_RANGE_PX // 2)
@@ -83,13 +114,6 @@ def match_rectified(
         raise unmatchable
     if everywhere is None:
         progress.warn("Too few tie points to align the rows, so they are matched as they are.")
-    if polarity == "auto":
-        vote = _upward_vote(list(sketches.values()), pair.aligned(_row_offset(everywhere)), matcher)
-        polarity = "positive" if vote >= 0 else "negative"
-        if abs(vote) < _CLEAR_VOTE:
-            progress.warn(
-                f"The polarity is unclear, so {polarity} was assumed. Give --polarity if you know it."
-            )
     used = range_px or (int(np.min(spans)), int(np.max(spans)))
     # A given range, or the scene's for a tile in which nothing was confirmed; its maximum is included.
     ranges: dict[Box, Sketch | tuple[int, int]] = {
@@ -97,16 +121,26 @@ def match_rectified(
         for box, sketch in sketches.items()
     }
 
+    offset_px = _row_offset(everywhere)
+    planned = {box: (aligned(box), ranges[box]) for box in boxes}
+    return Plan(planned, list(sketches.values()), pair.aligned(offset_px), used, offset_px)
+
+
+def match_tiles(
+    extent: Box,
+    tiles: Tiles,
+    polarity: str,
+    matcher: Callable[[], Matcher],
+    progress: Progress,
+) -> Match:
     def match_tile(box: Box) -> Match:
         dense = _dense if polarity == "positive" else _mirrored_dense
-        return dense(aligned(box), box.grown(MARGIN_PX), ranges[box], matcher())
+        return dense(tiles[box][0], box.grown(MARGIN_PX), tiles[box][1], matcher())
 
-    whole = Match.empty(left.box.shape)
-    for box, part in zip(boxes, progress.map(match_tile, boxes, (0.25, 0.93), "Matching"), strict=True):
-        whole.paste(left.box, part, box.grown(MARGIN_PX), box)
-    if np.isnan(whole.disparity).all():
-        raise unmatchable
-    return DisparityMap(whole, polarity, used, _row_offset(everywhere))
+    whole = Match.empty(extent.shape)
+    for box, part in zip(tiles, progress.map(match_tile, list(tiles), (0.25, 0.93), "Matching"), strict=True):
+        whole.paste(extent, part, box.grown(MARGIN_PX), box)
+    return whole
 
 
 def _upward_vote(sketches: list[Sketch], pair: EpipolarPair, matcher: Callable[[], Matcher]) -> float:
@@ -145,5 +179,4 @@ def _mirrored_dense(
 ) -> Match:
     """Matchers need disparity to grow with height, and mirroring both images negates it."""
     ranges = ranges.mirrored() if isinstance(ranges, Sketch) else (1 - ranges[1], 1 - ranges[0])
-    match = _dense(pair.mirrored(), box.mirrored(), ranges, matcher)
-    return Match(-match.disparity[:, ::-1], match.uncertainty[:, ::-1], match.measured[:, ::-1])
+    return _dense(pair.mirrored(), box.mirrored(), ranges, matcher).mirrored()

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ifma.geometry.box import Box
 from ifma.io.images import Warped
-from ifma.matching.matcher import SIZE_STEP, Match, Matcher
+from ifma.matching.matcher import SIZE_STEP, Match, Matcher, TileTooLargeError
 from ifma.matching.radiometry import normalise
 from ifma.matching.range_search import Sketch, sketch
 from ifma.matching.ties import Ties, find_ties
@@ -16,8 +17,6 @@ from ifma.matching.ties import Ties, find_ties
 TILE_PX = 704
 MARGIN_PX = 24
 WIDEST_RANGE_PX = 2048
-# Pixels times candidates in one call to a matcher, which needs about four bytes for each.
-_MOST_VOXELS = 56_000_000
 _SMALLEST_PART_PX = 128
 
 
@@ -67,17 +66,24 @@ class EpipolarPair:
         if range_px is None:
             return result
         count = max(_round_up(range_px[1] - range_px[0], SIZE_STEP), 2 * SIZE_STEP)
-        if window.area * count > _MOST_VOXELS and max(box.shape) > _SMALLEST_PART_PX:
-            for part in box.split(2, 1) if box.width > box.height else box.split(1, 2):
-                context = part.grown(MARGIN_PX) & box
-                result.paste(box, self.match(context, ranges, matcher), context, part)
-            return result
         least = (range_px[0] + range_px[1] - count) // 2
-        left = self.left.read(window)
-        matched = matcher(normalise(left), normalise(self.strip(window, least, count)))
-        disparity = np.where(np.isnan(left), np.float32(np.nan), matched.disparity + least)
-        result.paste(box, replace(matched, disparity=disparity), window, box & window)
+        while matcher.fits(window.area, count) or max(box.shape) <= _SMALLEST_PART_PX:
+            left, strip = self.images_for(matcher, window, least, count)
+            # Then the matcher either takes the same tile in a smaller batch, or no longer fits it.
+            with suppress(TileTooLargeError):
+                nodata = np.isnan(left[..., 0] if matcher.colour else left)
+                offset = np.where(nodata, np.float32(np.nan), np.float32(least))
+                result.paste(box, matcher(left, strip).with_disparities(offset.__add__), window, box & window)
+                return result
+        for part in box.split(2, 1) if box.width > box.height else box.split(1, 2):
+            context = part.grown(MARGIN_PX) & box
+            result.paste(box, self.match(context, ranges, matcher), context, part)
         return result
+
+    def images_for(self, matcher: Matcher, box: Box, least: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The normalised left image and strip."""
+        pair = EpipolarPair(*(replace(view, colour=matcher.colour) for view in (self.left, self.right)))
+        return normalise(pair.left.read(box)), normalise(pair.strip(box, least, count))
 
 
 def _round_up(length: int, multiple: int) -> int:

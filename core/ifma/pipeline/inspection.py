@@ -106,7 +106,9 @@ def inspect(spot: Spot, matcher: Matcher, marks: dict[str, float]) -> dict:
     left, strip = normalise(spot.pair.left.read(window)), normalise(spot.pair.strip(window, least, count))
     if np.isnan(left[_CONTEXT_PX, _CONTEXT_PX]):
         raise InputError("The left image has no data here. Click inside the pair's overlap.")
-    explanation = matcher.explain(left, strip, _CONTEXT_PX, _CONTEXT_PX)
+    explanation = matcher.explain(
+        *spot.pair.images_for(matcher, window, least, count), _CONTEXT_PX, _CONTEXT_PX
+    )
     candidates = np.arange(count)
     columns = _CONTEXT_PX + count - candidates
     shown = np.clip(

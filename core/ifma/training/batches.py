@@ -1,113 +1,75 @@
-"""Training batches cut from rendered pairs. A batch depends only on the seed and its step."""
+"""Labelled crops, from any source, as batches for a network."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
-import cv2
 import numpy as np
+import torch
 from numpy.random import Generator
+from torch import Tensor
 
-from ifma.matching.evidence import network_inputs
-from ifma.matching.radiometry import normalise
-from ifma.matching.semiglobal import semi_global
-from ifma.training.pairs import Side, render_pair
-from ifma.training.renderer.sensor import random_sensor, with_cloud
-from ifma.training.renderer.textures import Textures
+from ifma.matching.inputs import InputMaker
+from ifma.matching.matcher import SIZE_STEP
+from ifma.models.network import Inputs
 
-_CROPS_PER_SCENE = 4
-_RECENT_SCENES = 160
+
+class Crop(NamedTuple):
+    """Normalised images, whose signed `disparity` grows with height and is NaN without a label.
+
+    `strip` reads the right image for a least disparity and a count. `visible` is true where both views see
+    land. `range_px` is the range to search, if it is fixed.
+    """
+
+    left: np.ndarray
+    strip: Callable[[int, int], np.ndarray]
+    disparity: np.ndarray
+    visible: np.ndarray
+    range_px: tuple[int, int] | None = None
 
 
 class Batch(NamedTuple):
-    """`disparity` counts candidates and is NaN without a label; `visible` is 1 where both views see land."""
+    """`disparity` counts candidates, and is NaN without a label. It and `visible` are `B x 1 x H x W`."""
 
-    inputs: tuple[np.ndarray, ...]
-    disparity: np.ndarray
-    visible: np.ndarray
-
-
-class _Crop(NamedTuple):
-    left: np.ndarray
-    right_rows: np.ndarray
-    first_column: int
-    disparity: np.ndarray
-    visible: np.ndarray
+    inputs: Inputs
+    disparity: Tensor
+    visible: Tensor
 
 
-class RenderedBatches:
-    def __init__(self, textures: Textures, seed: int, size: int, crop: tuple[int, int]) -> None:
-        self._textures, self._seed, self._size, self._crop_shape = textures, seed, size, crop
-        self._pairs: dict[int, tuple[Side, Side]] = {}
+class CropSource(Protocol):
+    most_candidates: int
 
-    def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self._seed, 0, step])
-        newest = step * self._size // _CROPS_PER_SCENE
-        ages = rng.integers(min(_RECENT_SCENES, newest + 4), size=self._size)
-        ages[0] = 0
-        crops = [self._crop(rng, *self._pair(newest + 4 - age)) for age in ages]
-        needed = max(np.ptp(np.percentile(crop.disparity[::4, ::4], (0.2, 99.8))) for crop in crops)
-        count = int(np.clip(16 * np.ceil((needed + rng.uniform(6, 36)) / 16), 32, 128))
-        inputs, disparity, visible = zip(*(_with_range(rng, crop, count) for crop in crops), strict=True)
-        return Batch(tuple(map(np.stack, zip(*inputs, strict=True))), np.stack(disparity), np.stack(visible))
+    def crops(self, rng: Generator, step: int) -> list[Crop]:
+        """One batch's. They depend only on the arguments, and threads may ask at once."""
 
-    def _pair(self, index: int) -> tuple[Side, Side]:
-        if index not in self._pairs:
-            self._pairs[index] = render_pair(np.random.default_rng([self._seed, 1, index]), self._textures)
-            if len(self._pairs) > _RECENT_SCENES + 8:
-                del self._pairs[min(self._pairs)]
-        return self._pairs[index]
-
-    def _crop(self, rng: Generator, left: Side, right: Side) -> _Crop:
-        height, width = self._crop_shape
-        top, first = rng.integers(np.subtract(left.radiance.shape, self._crop_shape) + 1)
-        # Swapping the views and mirroring both keeps every disparity and the polarity.
-        swap, flip = (int(step) for step in rng.choice([1, -1], 2))
-        left, right = (side.cut(slice(top, top + height), flip, swap) for side in (left, right)[::swap])
-        images, clouds = _photograph(rng, left, right)
-        window = np.s_[0:height, first : first + width]
-        disparity = left.disparity[window]
-        rows, columns = np.mgrid[window].astype(np.float32)
-        match = (columns - disparity, rows, cv2.INTER_NEAREST)
-        seen = np.where(clouds[1] | np.isnan(images[1]), np.float32(np.nan), right.disparity)
-        seen = cv2.remap(np.ascontiguousarray(seen), *match, borderValue=np.nan)
-        visible = (seen - disparity < 1.5) & ~(left.water | clouds[0])[window]
-        return _Crop(images[0][window], images[1], first, disparity, visible)
+    def held_out(self) -> list[Crop]:
+        """Always the same, and never trained on."""
 
 
-def _photograph(rng: Generator, left: Side, right: Side) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Both views as delivered and rectified, and where cloud hides each."""
-    sensor, images, clouds = random_sensor(rng), [], []
-    border = rng.random() < 0.12
-    rows, columns = np.ogrid[: left.radiance.shape[0], : left.radiance.shape[1]]
-    for side, row_error_px in ((left, 0.0), (right, rng.normal(0, 0.25))):
-        radiance, cloud = np.ascontiguousarray(side.radiance), np.zeros_like(side.water)
-        if rng.random() < 0.025:
-            radiance, cloud = with_cloud(rng, radiance)
-        shift = np.array([[1, 0, 0], [0, 1, row_error_px]])
-        radiance = cv2.warpAffine(
-            radiance, shift, radiance.shape[::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+def batch_of(rng: Generator, crops: list[Crop], most_candidates: int, make_inputs: InputMaker) -> Batch:
+    """Unless the range is fixed, the labels lie anywhere in it: a matcher must not learn where they are."""
+    spans = [_span(crop) for crop in crops]
+    if crops[0].range_px:
+        needed = max(high - low for low, high in spans)
+    else:
+        needed = min(max(high - low for low, high in spans) + rng.uniform(6, 36), most_candidates)
+    count = max(SIZE_STEP * int(np.ceil(needed / SIZE_STEP)), 2 * SIZE_STEP)
+    pairs, labels = [], []
+    for crop, (low, high) in zip(crops, spans, strict=True):
+        least = int(np.floor(low - rng.uniform(0.08, 0.92) * (count - (high - low)) * (not crop.range_px)))
+        disparity, is_known = (
+            crop.disparity - least,
+            np.isfinite(crop.left).reshape(*crop.disparity.shape, -1).all(2),
         )
-        image = sensor.varied(rng).expose(rng, radiance).astype(np.float32)
-        if border:
-            angle = rng.uniform(0, 2 * np.pi)
-            along = np.cos(angle) * columns + np.sin(angle) * rows
-            image[along > along.max() - rng.uniform(0, 0.35) * np.ptp(along)] = np.nan
-        images.append(normalise(image) * np.float32(rng.uniform(0.7, 1.3)) + np.float32(rng.normal(0, 0.2)))
-        clouds.append(cloud)
-    return images, clouds
+        labelled = (disparity >= 0) & (disparity <= count - 1) & is_known
+        pairs.append(make_inputs.channels(crop.left, crop.strip(least, count)))
+        labels.append([np.where(labelled, disparity, np.nan), crop.visible & labelled])
+    inputs = make_inputs(pairs)
+    return Batch(inputs, *torch.from_numpy(np.array(labels, np.float32)).to(inputs.left.device).chunk(2, 1))
 
 
-def _with_range(
-    rng: Generator, crop: _Crop, count: int
-) -> tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]:
-    low, high = np.percentile(crop.disparity[::4, ::4], (0.2, 99.8))
-    least = int(np.floor(low - rng.uniform(0.08, 0.92) * (count - (high - low))))
-    columns = crop.first_column - least - count + np.arange(crop.left.shape[1] + count)
-    inside = (columns >= 0) & (columns < crop.right_rows.shape[1])
-    strip = np.where(inside, crop.right_rows.take(columns, 1, mode="clip"), np.float32(np.nan))
-    disparity = crop.disparity - least
-    labelled = (disparity >= 0) & (disparity <= count - 1) & np.isfinite(crop.left)
-    inputs = network_inputs(crop.left, strip, semi_global(crop.left, strip))
-    labels = np.where(labelled, disparity, np.float32(np.nan)), (crop.visible & labelled).astype(np.float32)
-    return inputs, labels[0][None], labels[1][None]
+def _span(crop: Crop) -> tuple[float, float]:
+    known = crop.disparity[np.isfinite(crop.disparity)][::7]
+    low, high = crop.range_px or (np.percentile(known, (0.2, 99.8)) if known.size else (0, 0))
+    return low, high

@@ -1,107 +1,186 @@
-"""The supervised training loop. Run again on the same folder, it carries on from its checkpoint."""
+"""The training loop. Given the notes and state of a checkpoint, it carries on from there."""
 
 from __future__ import annotations
 
-import json
+import math
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from itertools import count
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
-from ifma.errors import InputError
+from ifma.errors import IfmaError
+from ifma.matching.inputs import InputMaker
 from ifma.models.devices import mixed_precision
-from ifma.models.files import load_model, save_model
+from ifma.models.files import save_model
 from ifma.models.network import StereoNetwork
-from ifma.training.batches import Batch, RenderedBatches
-from ifma.training.losses import supervised_loss
+from ifma.progress import Progress, in_threads
+from ifma.training.batches import Batch, CropSource, batch_of
+from ifma.training.losses import compact_loss, confidence_loss, masked_mean, sequence_loss
 from ifma.training.optimiser import Optimiser
-from ifma.training.renderer.textures import Textures
+from ifma.training.recipes import Recipe
+from ifma.training.run_folder import RunFolder
+from ifma.training.team import Team
+from ifma.training.validation import Validation
+from ifma.training.watchdog import Watchdog
 
-_WARM_UP_STEPS = 60
-_VALIDATION_SEED = 2**31
-
-
-@dataclass(frozen=True)
-class Recipe:
-    steps: int
-    seed: int = 0
-    rate: float = 3e-3
-    batch_size: int = 3
-    crop_height: int = 160
-    crop_width: int = 208
-    checkpoint_steps: int = 500
-    validation_batches: int = 12
-
-    def rate_at(self, step: int) -> float:
-        """Warm up, hold, then fall linearly over the last 70% of the steps."""
-        return self.rate * min((step + 1) / _WARM_UP_STEPS, 1, (self.steps - step) / (0.7 * self.steps))
+_LOG_EVERY_S, _SAVE_EVERY_S = 2, 20
+# The most of the time that saving and validating may take.
+_SAVING_SHARE, _VALIDATING_SHARE = 0.02, 0.1
 
 
-def train(
-    new_network: Callable[[], StereoNetwork],
-    recipe: Recipe,
-    textures: Textures,
-    folder: Path,
-    device: torch.device,
-    report: Callable[[dict], None],
-) -> Path:
-    """Train to `recipe.steps`. Gives `folder/model.safetensors`, the best model on held-out scenes."""
-    folder.mkdir(parents=True, exist_ok=True)
-    checkpoint, best = folder / "checkpoint.safetensors", folder / "model.safetensors"
-    network, notes, state = _start(checkpoint, new_network, recipe)
-    optimiser = Optimiser(network.to(device), state)
-    crop = (recipe.crop_height, recipe.crop_width)
-    held_out = RenderedBatches(textures, _VALIDATION_SEED, recipe.batch_size, crop)
-    validation = [held_out[10 * index] for index in range(recipe.validation_batches)]
-    steps = range(notes["step"], recipe.steps)
-    batches = RenderedBatches(textures, recipe.seed, recipe.batch_size, crop)
-    loader: Iterable[Batch] = DataLoader(batches, None, sampler=steps, num_workers=1, prefetch_factor=24)  # type: ignore[arg-type]
-    losses, started = [], time.monotonic()
-    for step, batch in zip(steps, loader, strict=True):
-        loss = _evaluate(network, batch, device)[0]
-        loss.backward()
-        optimiser.step(recipe.rate_at(step), step)
-        losses.append(loss.item())
-        if (step + 1) % recipe.checkpoint_steps and step + 1 < recipe.steps:
-            continue
-        with torch.no_grad():
-            error_px = float(np.mean([_evaluate(network, batch, device)[1].item() for batch in validation]))
-        notes |= {"step": step + 1, "seconds": notes["seconds"] + time.monotonic() - started}
-        if notes["best_epe"] is None or error_px < notes["best_epe"]:
-            notes["best_epe"] = error_px
-            save_model(best, network, notes)
-        save_model(checkpoint, network, notes, optimiser.state)
-        line = {"step": step + 1, "loss": np.mean(losses), "epe": error_px, "seconds": notes["seconds"]}
-        with (folder / "metrics.jsonl").open("a") as log:
-            print(json.dumps(line), file=log)
-        report(line)
-        losses, started = [], time.monotonic()
-    return best
+class Trainer:
+    """`notes` go into every model file, with the run's own state. `clock` gives this process's seconds."""
 
-
-def _start(
-    checkpoint: Path, new_network: Callable[[], StereoNetwork], recipe: Recipe
-) -> tuple[StereoNetwork, dict, dict[str, Tensor]]:
-    if not checkpoint.exists():
-        torch.manual_seed(recipe.seed)
-        return new_network(), {"recipe": asdict(recipe), "step": 0, "seconds": 0, "best_epe": None}, {}
-    network, notes, state = load_model(checkpoint)
-    if notes["recipe"] != asdict(recipe):
-        raise InputError(
-            f"{checkpoint} follows another recipe: {notes['recipe']}. Repeat it, or use a new folder."
+    def __init__(
+        self,
+        network: StereoNetwork,
+        recipe: Recipe,
+        source: CropSource,
+        folder: RunFolder,
+        team: Team,
+        notes: dict,
+        state: dict[str, Tensor],
+        clock: Callable[[], float],
+    ) -> None:
+        self._network, self._recipe, self._source = network.to(team.device).train(), recipe, source
+        self._folder, self._team = folder, team
+        self.notes: dict = {
+            "step": 0,
+            "seconds": 0,
+            "progress": 0,
+            "first": None,
+            "best": None,
+            "watchdog": {},
+        } | notes
+        earlier_s = self.notes["seconds"]
+        self._clock = lambda: earlier_s + clock()
+        self._optimiser, self._watchdog = (
+            Optimiser(network, recipe, state),
+            Watchdog(**self.notes["watchdog"]),
         )
-    return network, notes, state
+        self.make_inputs = InputMaker(network.config, team.device)
+        self._validation = Validation(source.held_out(), self.make_inputs, team)
+        self._losses: list[float] = []
+        self._next_log_s = self._next_save_s = 0.0
 
+    def run(self, progress: Progress, loaders: int) -> None:
+        """Raises IfmaError when the run diverges."""
+        notes, shared = self.notes, self._team.sharing_gradients(self._network)
+        if self._team.leads:
+            self._folder.forget_after(notes["step"] if notes["first"] else -1)
+        if notes["first"] is None:
+            before_s = self._clock()
+            self._validate()
+            validation_s = self._team.total([self._clock() - before_s])[0] / self._team.size
+            notes |= {"began_s": self._clock(), "validation_s": validation_s}
+            self._save()
+        validations = self._recipe.validations
+        if self._recipe.minutes:
+            validations = max(
+                min(validations, int(_VALIDATING_SHARE * 60 * self._recipe.minutes / notes["validation_s"])),
+                1,
+            )
+        with closing(in_threads(self._batch, count(notes["step"]), loaders)) as batches:
+            while notes["progress"] < 1:
+                best = notes["best"]
+                progress.report(
+                    notes["progress"], f"Training: best EPE {best['epe']:.3f} px, at step {best['step']}"
+                )
+                marks = int(notes["progress"] * validations)
+                self._step(shared, next(batches))
+                is_marked = int(notes["progress"] * validations) > marks
+                if is_marked or self._clock() > self._next_log_s:
+                    self._log_losses()
+                if is_marked:
+                    self._validate()
+                if notes["progress"] >= 1 or (
+                    not self._watchdog.bad_steps and (is_marked or self._clock() > self._next_save_s)
+                ):
+                    self._save()
+        progress.report(1, "Finished")
 
-def _evaluate(network: StereoNetwork, batch: Batch, device: torch.device) -> tuple[Tensor, Tensor]:
-    *inputs, disparity, visible = (
-        torch.as_tensor(array, device=device) for array in (*batch.inputs, batch.disparity, batch.visible)
-    )
-    with mixed_precision(device):
-        prediction = network(*inputs)
-    return supervised_loss(prediction, disparity, visible)
+    def _batch(self, step: int) -> Batch:
+        rng = np.random.default_rng([self._recipe.seed, self._team.rank, 0, step])
+        return batch_of(rng, self._source.crops(rng, step), self._source.most_candidates, self.make_inputs)
+
+    def _step(self, network: Callable, batch: Batch) -> None:
+        recipe, notes, (inputs, truth, visible) = self._recipe, self.notes, batch
+        with mixed_precision(self._team.device):
+            prediction = network(inputs, recipe.is_papers)
+        loss = (sequence_loss if recipe.is_papers else compact_loss)(prediction, truth)
+        (loss + confidence_loss(prediction, truth, visible)).backward()
+        is_finite = self._optimiser.step(recipe.rate_at(notes["step"], notes["progress"]))
+        error_px = masked_mean((prediction.disparity.detach() - truth.nan_to_num()).abs(), truth.isfinite())
+        notes["step"] += 1
+        # Every process must decide alike, so all go by the means.
+        sums = self._team.total([loss.item(), error_px.item(), self._progress()])
+        mean_loss, mean_error_px, notes["progress"] = (total / self._team.size for total in sums)
+        self._losses += [mean_loss] if math.isfinite(mean_loss) else []
+        self._watchdog.watch(mean_error_px, is_finite)
+        if self._watchdog.has_diverged:
+            self._give_up()
+
+    def _progress(self) -> float:
+        """From 0 to 1, by steps or by time, which must leave room for the last validation."""
+        recipe, notes = self._recipe, self.notes
+        by_steps = notes["step"] / recipe.steps if recipe.steps else 0
+        if recipe.minutes is None:
+            return by_steps
+        room_s = 60 * recipe.minutes - notes["began_s"] - 1.5 * notes["validation_s"]
+        spent_s = self._clock() - notes["began_s"]
+        return min(max(by_steps, (spent_s + spent_s / notes["step"]) / room_s), 1) if room_s > 0 else 1
+
+    def _validate(self) -> None:
+        notes, (scores, png) = self.notes, self._validation.score(self._network)
+        if not math.isfinite(scores["epe"]) or (
+            notes["first"] and scores["epe"] > 10 * notes["first"]["epe"] + 10
+        ):
+            self._give_up()
+        notes["last"] = {"step": notes["step"], **scores}
+        notes["first"] = notes["first"] or notes["last"]
+        is_best = notes["best"] is None or scores["epe"] < notes["best"]["epe"]
+        notes["best"] = notes["last"] if is_best else notes["best"]
+        if self._team.leads:
+            if is_best:
+                save_model(self._folder.files["model"], self._network, notes)
+            self._folder.replace("samples", png)
+            self._log(scores)
+
+    def _log_losses(self) -> None:
+        if self._losses and self._team.leads:
+            self._log(
+                {
+                    "loss": float(np.mean(self._losses)),
+                    "rate": self._recipe.rate_at(self.notes["step"], self.notes["progress"]),
+                }
+            )
+        self._losses, self._next_log_s = [], self._clock() + _LOG_EVERY_S
+
+    def _log(self, figures: dict) -> None:
+        self._folder.log({"step": self.notes["step"], "seconds": round(self._clock(), 1), **figures})
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        self.notes |= {
+            "seconds": self._clock(),
+            "watchdog": asdict(self._watchdog),
+            "saved_step": self.notes["step"],
+        }
+        if self._team.leads:
+            save_model(self._folder.files["checkpoint"], self._network, self.notes, self._optimiser.state)
+        self._next_save_s = self._clock() + max(_SAVE_EVERY_S, (time.monotonic() - started) / _SAVING_SHARE)
+
+    def _give_up(self) -> None:
+        files, notes = self._folder.files, self.notes
+        if notes["best"] is None:
+            raise IfmaError("The model to start from gives no finite disparities. Start from another.")
+        raise IfmaError(
+            f"Training diverged at step {notes['step']}. {files['checkpoint']} is from step "
+            f"{notes['saved_step']}, "
+            f"before that, and {files['model']} is the best model. Train on from it in a new folder, with a "
+            f"--rate below {self._recipe.rate:g}."
+        )

@@ -1,4 +1,4 @@
-"""The supervised loss."""
+"""The supervised losses. `truth` is `B x 1 x H x W` in candidates, NaN without a label."""
 
 from __future__ import annotations
 
@@ -6,45 +6,69 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ifma.models.network import Prediction
+from ifma.models.network import ALIGNED, INITIAL, MONO, Prediction
 from ifma.models.volume import SCALE
 
 _STEP_DECAY = 0.7
 
 
-def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
-def _robust(error_px: Tensor) -> Tensor:
-    """Smooth L1, growing only logarithmically past a few pixels, so that hopeless pixels do not lead."""
-    return 10 * torch.log1p(
-        functional.smooth_l1_loss(error_px, torch.zeros_like(error_px), reduction="none", beta=0.2) / 10
-    )
-
-
-def supervised_loss(prediction: Prediction, truth: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss and the mean error in pixels. `truth` is `B x 1 x H x W`, NaN without a label."""
+def sequence_loss(prediction: Prediction, truth: Tensor) -> Tensor:
+    """The paper's: smooth L1 of every estimate at full size, the later ones weighing more."""
+    first, *estimates = (step.fine for step in prediction.steps if step.branch != ALIGNED)
+    estimates[-1] = prediction.disparity
+    decay = 0.9 ** (15 / max(len(estimates) - 1, 1))
+    weights = [1, *(decay**age for age in reversed(range(len(estimates))))]
     labelled, truth = truth.isfinite(), truth.nan_to_num()
-    blocks, blocks_labelled = (functional.pixel_unshuffle(part, SCALE) for part in (truth, labelled.float()))
+    terms = [
+        weight * masked_mean(functional.smooth_l1_loss(estimate, truth, reduction="none"), labelled)  # type: ignore[arg-type]
+        for weight, estimate in zip(weights, (first, *estimates), strict=True)
+    ]
+    return torch.stack(terms).sum()
 
+
+def compact_loss(prediction: Prediction, truth: Tensor) -> Tensor:
+    """Cross-entropy of the candidates, and a robust error of each step at its own size.
+
+    Needs SGM evidence.
+    """
+    blocks = functional.pixel_unshuffle(truth, SCALE)
+    median, in_block, blocks = (
+        blocks.nanmedian(1, keepdim=True).values,
+        blocks.isfinite(),
+        blocks.nan_to_num(),
+    )
     log_probability = prediction.logits.log_softmax(-1).movedim(-1, 1)
     below = blocks.long().clamp(max=log_probability.shape[1] - 2)
     likelihood = torch.lerp(
         log_probability.gather(1, below), log_probability.gather(1, below + 1), blocks - below
     )
-    loss = -0.5 * _masked_mean(likelihood, blocks_labelled)
+    loss = _robust(prediction.disparity, truth) - 0.5 * masked_mean(likelihood, in_block)
+    age = 0
+    for branch, coarse, fine in reversed(prediction.steps):
+        if branch not in (INITIAL, ALIGNED):
+            loss = loss + 0.4 * _STEP_DECAY**age * _robust(coarse, median)
+            loss = loss if fine is None else loss + 0.3 * _robust(fine, truth)
+            age += branch != MONO
+    return loss
 
-    median, whole = blocks.median(1, keepdim=True).values, blocks_labelled.amin(1, keepdim=True)
-    for age, step in enumerate(reversed(prediction.steps)):
-        loss = loss + 0.4 * _STEP_DECAY**age * _masked_mean(_robust(step - median), whole)
 
-    error = prediction.disparity - truth
-    loss = loss + _masked_mean(0.3 * _robust(prediction.upsampled - truth) + _robust(error), labelled)
+def confidence_loss(prediction: Prediction, truth: Tensor, visible: Tensor) -> Tensor:
     # The Laplace likelihood is greatest where its scale is the expected absolute error.
-    log_error, size = prediction.log_error.clamp(-4, 5), error.detach().abs()
-    loss = loss + 0.15 * _masked_mean(log_error + size * (-log_error).exp(), labelled)
+    log_error, error = (
+        prediction.log_error.clamp(-4, 5),
+        (prediction.disparity.detach() - truth.nan_to_num()).abs(),
+    )
     surprise = functional.binary_cross_entropy_with_logits(
         prediction.visible_logit, visible, reduction="none"
     )
-    return loss + 0.3 * _masked_mean(surprise, labelled), _masked_mean(size, labelled)
+    return masked_mean(0.15 * (log_error + error * (-log_error).exp()) + 0.3 * surprise, truth.isfinite())
+
+
+def _robust(estimate: Tensor, truth: Tensor) -> Tensor:
+    """Smooth L1, growing only logarithmically past a few pixels, so that hopeless pixels do not lead."""
+    penalty = functional.smooth_l1_loss(estimate, truth.nan_to_num(), reduction="none", beta=0.2)
+    return masked_mean(10 * torch.log1p(penalty / 10), truth.isfinite())

@@ -17,7 +17,7 @@ from ifma.training.renderer.scene import Scene
 from ifma.training.renderer.sensor import with_waves
 from ifma.training.renderer.textures import Textures
 
-_SHAPE = (256, 448)
+SHAPE = (256, 448)
 _MARGIN_PX = 24
 _CELLS_PER_PIXEL = 1.4
 
@@ -36,9 +36,9 @@ class Side:
         return Side(*(array[rows][::row_step, ::column_step] for array in arrays))
 
 
-def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
+def render_pair(rng: Generator, textures: Textures, shape: tuple[int, int] = SHAPE) -> tuple[Side, Side]:
     pixel_m = log_uniform(rng, 0.28, 0.4) if rng.random() < 0.55 else log_uniform(rng, 0.4, 0.9)
-    rows, columns = (int((side + 2 * _MARGIN_PX) * _CELLS_PER_PIXEL) for side in _SHAPE)
+    rows, columns = (int((side + 2 * _MARGIN_PX) * _CELLS_PER_PIXEL) for side in shape)
     scene = random_scene(rng, (rows, columns), pixel_m / _CELLS_PER_PIXEL, textures)
     base_to_height, (middle_x, lean_y) = log_uniform(rng, 0.12, 0.68), rng.normal(0, 0.16, 2)
     if rng.random() < 0.25:
@@ -57,7 +57,7 @@ def render_pair(rng: Generator, textures: Textures) -> tuple[Side, Side]:
     sides = []
     for day, sky, half in zip(days, skies, (0.5, -0.5), strict=True):
         day = replace(day, facades=day.facades * np.array([rng.uniform(0.7, 1.4), 1, 1, 1], np.float32))
-        viewpoint = Viewpoint(ground, (middle_x + half * base_to_height, lean_y), _SHAPE)
+        viewpoint = Viewpoint(ground, (middle_x + half * base_to_height, lean_y), shape)
         view = render_view(day, illuminate(day, sky), viewpoint)
         disparity = view.height_m * np.float32(base_to_height / pixel_m)
         sides.append(Side(with_waves(rng, view.radiance, view.water), disparity, view.water))

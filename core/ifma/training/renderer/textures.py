@@ -51,6 +51,11 @@ class Textures:
             photo = heights.with_name(heights.name.replace("_ndsm.png", ".jpg"))
             self.draped.append((_read_grey(photo), _read_grey(heights)))
 
+    @property
+    def count(self) -> int:
+        """Of photographs."""
+        return sum(map(len, self._photos.values()))
+
     def draw(self, rng: Generator, kind: str) -> np.ndarray:
         """A float32 patch of mean 1; `kind` is land, paved, roof or foliage."""
         if not self._photos or rng.random() < 0.12:

@@ -1,0 +1,1 @@
+"""Several matchers over a data set."""

@@ -1,0 +1,1 @@
+"""Labelled stereo pairs as users have them on disk."""
