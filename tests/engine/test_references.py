@@ -123,7 +123,9 @@ def test_the_inspector_explains_a_dsm_cell_from_any_of_its_layers(made, town, ra
     reply = answer({"raster": outputs["uncertainty"], "column": column, "row": row})
     truth = rasters.like(town["truth_dsm"], outputs["output"])[row, column] + up_m
     assert_explains(reply, rasters.read(outputs["output"])[row, column], truth)
-    assert [step["name"] for step in reply["steps"]].count("Iteration 3") == 1
+    assert (
+        ", ".join(step["name"] for step in reply["steps"]) == "SGM, Initial, Plain 1, Plain 2, Plain 3, Final"
+    )
     error_map = made["evaluation"]["outputs"]["error"]
     with rasterio.open(outputs["output"]) as dsm, rasterio.open(error_map) as errors:
         row, column = errors.index(*dsm.xy(row, column))

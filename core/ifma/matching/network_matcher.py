@@ -12,7 +12,7 @@ from ifma.matching.batching import Batcher
 from ifma.matching.inputs import InputMaker
 from ifma.matching.matcher import FINAL, Explanation, Match, Matcher, TileTooLargeError
 from ifma.models.devices import free_bytes, mixed_precision, working_bytes
-from ifma.models.network import ALIGNED, INITIAL, Prediction, StereoNetwork
+from ifma.models.network import ALIGNED, INITIAL, Inputs, Prediction, StereoNetwork
 from ifma.models.volume import SCALE
 
 _NEIGHBOURHOOD_PX = 8
@@ -54,18 +54,18 @@ class NetworkMatcher(Matcher):
 
     def explain(self, left: np.ndarray, strip: np.ndarray, row: int, column: int) -> Explanation:
         channels = self._inputs.channels(left, strip)
-        prediction = self._predict([channels], upsample_steps=True)
+        inputs = self._inputs([channels])
+        prediction = self._predict(inputs, upsample_steps=True)
         (match,) = matches_of(prediction, keep_steps=True)
         final = settled(match, np.isfinite(channels[0][0])) if self._network.config.settle else match
+        steps = {} if inputs.hints is None else {"SGM": inputs.hints[0, 0].cpu().numpy()}
+        steps |= {name.capitalize(): step for name, step in (match.steps | {FINAL: final.disparity}).items()}
         probability = prediction.logits[0, row // SCALE, column // SCALE].softmax(-1).cpu().numpy()
         count = strip.shape[1] - left.shape[1]
         return Explanation(
             "Network probability",
             np.interp(np.arange(count), np.arange(0, count, count // len(probability)), probability),
-            {
-                name.capitalize(): float(step[row, column])
-                for name, step in (match.steps | {FINAL: final.disparity}).items()
-            },
+            {name: float(step[row, column]) for name, step in steps.items()},
             float(match.uncertainty[row, column]),
         )
 
@@ -74,7 +74,7 @@ class NetworkMatcher(Matcher):
 
     def _match_batch(self, batch: list[Channels]) -> list[Match]:
         try:
-            return matches_of(self._predict(batch, self.keeps_steps), self.keeps_steps)
+            return matches_of(self._predict(self._inputs(batch), self.keeps_steps), self.keeps_steps)
         except torch.OutOfMemoryError:
             pass  # Leaving the handler frees the tensors that its traceback holds.
         left, strip = batch[0]
@@ -85,12 +85,10 @@ class NetworkMatcher(Matcher):
         self.notices = (*self.notices, f"{self.device} ran out of memory, so smaller tiles were used.")
         raise TileTooLargeError
 
-    def _predict(self, batch: list[Channels], upsample_steps: bool) -> Prediction:
+    def _predict(self, inputs: Inputs, upsample_steps: bool) -> Prediction:
         torch.set_num_threads(1)
-        with torch.inference_mode():
-            inputs = self._inputs(batch)
-            with mixed_precision(self._device):
-                return self._network(inputs, upsample_steps)
+        with torch.inference_mode(), mixed_precision(self._device):
+            return self._network(inputs, upsample_steps)
 
 
 def matches_of(prediction: Prediction, keep_steps: bool = False) -> list[Match]:
