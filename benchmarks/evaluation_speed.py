@@ -68,7 +68,7 @@ def main() -> None:
                 result, reference, left, right = (
                     repeated(file, folder / f"input_{index}.tif", size) for index, file in enumerate(files)
                 )
-                options = [result, reference, f"--left={left}", f"--right={right}"]
+                options: list = [result, reference, f"--left={left}", f"--right={right}"]
                 if kind == "DSM" and size == SCENE_PX:  # Its own RPC images and filled cells.
                     options = list(files[:2])
                 options += [*region_options(reference, folder), "--overwrite", f"--output={folder / 'out'}"]

@@ -77,7 +77,7 @@ def train(
     COMMANDS["train"].check(**options)
     if model and architecture:
         raise InputError("--model starts from a model and --architecture from scratch. Give only one.")
-    options["model"] = None if architecture else str(model or "default")
+    options["model"] = None if architecture else _as_recorded(model or "default")
     folder = RunFolder(Path(output).absolute())
     with join_team(device) as team, folder.claimed() if team.leads else nullcontext():
         run = Run("train", on_event if team.leads else None, threads)
@@ -121,6 +121,7 @@ def _train(options: dict, folder: RunFolder, team: Team, run: Run) -> dict:
         for path in folder.files.values():
             path.unlink(missing_ok=True)
     notes = notes | {"request": request, "recipe": asdict(recipe), "data": about.pop("data")}
+    notes["sources"] = {name: _as_recorded(options[name]) for name in ("dataset", "textures", "foundation")}
     is_on_gpu = team.device.type == "cuda"
     # The renderer needs a core of its own; reading pairs needs a part of one.
     loaders = run.threads if is_on_gpu else max(run.threads // 4, 1)
@@ -135,6 +136,12 @@ def _train(options: dict, folder: RunFolder, team: Team, run: Run) -> dict:
     return _result(
         trainer.notes, about | {"device": str(team.device), "resumed_at": resumed_at}, folder, team, run
     )
+
+
+def _as_recorded(source: PathLike | None) -> str | None:
+    """Paths are absolute, so that a run can be carried on from any folder."""
+    is_path = source and source not in ("default", RENDERER) and Path(source).exists()
+    return source and str(Path(source).resolve() if is_path else source)  # type: ignore[return-value]
 
 
 def _resumes(folder: RunFolder, request: dict, options: dict) -> bool:
