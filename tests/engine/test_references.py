@@ -124,7 +124,8 @@ def test_the_inspector_explains_a_dsm_cell_from_any_of_its_layers(made, town, ra
     truth = rasters.like(town["truth_dsm"], outputs["output"])[row, column] + up_m
     assert_explains(reply, rasters.read(outputs["output"])[row, column], truth)
     assert (
-        ", ".join(step["name"] for step in reply["steps"]) == "SGM, Initial, Plain 1, Plain 2, Plain 3, Final"
+        ", ".join(step["name"] for step in reply["steps"])
+        == "SGM, Volume, Iteration 1, Iteration 2, Iteration 3, Refined"
     )
     error_map = made["evaluation"]["outputs"]["error"]
     with rasterio.open(outputs["output"]) as dsm, rasterio.open(error_map) as errors:

@@ -34,7 +34,7 @@ def report_of(result: Path) -> dict:
 def find_again(recorded: str, written_as: str, report: Path) -> Path:
     """A file that a report names, even if both have moved together since it was `written_as`."""
     path, then, now = Path(recorded), Path(written_as).parent, report.absolute().parent
-    for old, new in zip((then, *then.parents), (now, *now.parents)): (QGIS may have 3.9)
+    for old, new in zip((then, *then.parents), (now, *now.parents)):
         if path.is_relative_to(old):
             moved = new / path.relative_to(old)
             return moved if moved.exists() else path

@@ -12,7 +12,7 @@ from ifma.matching.batching import Batcher
 from ifma.matching.inputs import InputMaker
 from ifma.matching.matcher import FINAL, Explanation, Match, Matcher, TileTooLargeError
 from ifma.models.devices import free_bytes, mixed_precision, working_bytes
-from ifma.models.network import ALIGNED, INITIAL, Inputs, Prediction, StereoNetwork
+from ifma.models.network import ALIGNED, INITIAL, PLAIN, Inputs, Prediction, StereoNetwork
 from ifma.models.volume import SCALE
 
 _NEIGHBOURHOOD_PX = 8
@@ -59,7 +59,7 @@ class NetworkMatcher(Matcher):
         (match,) = matches_of(prediction, keep_steps=True)
         final = settled(match, np.isfinite(channels[0][0])) if self._network.config.settle else match
         steps = {} if inputs.hints is None else {"SGM": inputs.hints[0, 0].cpu().numpy()}
-        steps |= {name.capitalize(): step for name, step in (match.steps | {FINAL: final.disparity}).items()}
+        steps |= {_plain_words(name): step for name, step in (match.steps | {FINAL: final.disparity}).items()}
         probability = prediction.logits[0, row // SCALE, column // SCALE].softmax(-1).cpu().numpy()
         count = strip.shape[1] - left.shape[1]
         return Explanation(
@@ -89,6 +89,10 @@ class NetworkMatcher(Matcher):
         torch.set_num_threads(1)
         with torch.inference_mode(), mixed_precision(self._device):
             return self._network(inputs, upsample_steps)
+
+
+def _plain_words(step: str) -> str:
+    return {INITIAL: "Volume", FINAL: "Refined"}.get(step) or step.replace(PLAIN, "iteration").capitalize()
 
 
 def matches_of(prediction: Prediction, keep_steps: bool = False) -> list[Match]:
