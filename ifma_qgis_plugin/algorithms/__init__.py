@@ -1,5 +1,6 @@
 """The Processing algorithms. Their ids and parameter names are public: saved models contain them."""
 
+from .benchmark import BenchmarkAlgorithm
 from .doctor import DoctorAlgorithm
 from .dsm import DsmAlgorithm
 from .evaluate import EvaluateAlgorithm
@@ -7,6 +8,7 @@ from .match import MatchAlgorithm
 from .rectify import RectifyAlgorithm
 from .render import RenderAlgorithm
 from .setup import SetupAlgorithm
+from .train import TrainAlgorithm
 from .triangulate import TriangulateAlgorithm
 
 ALGORITHMS = (
@@ -15,6 +17,8 @@ ALGORITHMS = (
     RectifyAlgorithm,
     MatchAlgorithm,
     TriangulateAlgorithm,
+    TrainAlgorithm,
+    BenchmarkAlgorithm,
     RenderAlgorithm,
     DoctorAlgorithm,
     SetupAlgorithm,

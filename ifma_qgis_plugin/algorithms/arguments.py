@@ -16,9 +16,12 @@ from qgis.core import (
 )
 
 from ifma.options import Kind, Option
+from ifma.options.learning import RENDERER
 
 from .parameters import parameter_name
 from .vectors import vector_file
+
+MODEL_SEPARATOR = ";"
 
 
 def arguments_for(
@@ -36,12 +39,18 @@ def arguments_for(
         return [option.flag] if algorithm.parameterAsBoolean(*lookup) else []
     if option.kind is Kind.RANGE:
         return _range_arguments(option, algorithm.parameterAsRange(*lookup))
+    if option.kind is Kind.MODELS:
+        given = parameters[name]
+        models = given if isinstance(given, list) else models_in(algorithm.parameterAsString(*lookup))
+        return [f"{option.flag}={model}" for model in models]
     readers = {
         Kind.RASTER: lambda: _raster_file(algorithm, *lookup),
         Kind.VECTOR: lambda: vector_file(algorithm, *lookup),
         Kind.FIELD: lambda: algorithm.parameterAsString(*lookup),
         Kind.FILE: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
         Kind.FOLDER: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
+        Kind.DATASET: lambda: _dataset(option, algorithm.parameterAsString(*lookup)),
+        Kind.MODEL: lambda: algorithm.parameterAsString(*lookup),
         Kind.NUMBER: lambda: algorithm.parameterAsDouble(*lookup),
         Kind.INTEGER: lambda: algorithm.parameterAsInt(*lookup),
         Kind.TEXT: lambda: algorithm.parameterAsString(*lookup),
@@ -51,6 +60,16 @@ def arguments_for(
     }
     value = readers[option.kind]()
     return [str(value) if option.positional else f"{option.flag}={value}"]
+
+
+def models_in(text: str) -> list[str]:
+    return [model.strip() for model in text.split(MODEL_SEPARATOR) if model.strip()]
+
+
+def _dataset(option: Option, text: str) -> str:
+    if not text:  # As a path, it would be the working folder.
+        raise QgsProcessingException(f"“{option.label}” is empty. Choose a folder, or '{RENDERER}'.")
+    return text if text == RENDERER else str(Path(text).absolute())
 
 
 def _raster_file(

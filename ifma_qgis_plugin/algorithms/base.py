@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterRasterDestination,
 )
 from qgis.PyQt.QtGui import QIcon
 
@@ -27,6 +28,7 @@ from .outputs import Output
 from .parameters import parameter_for, parameter_name
 
 STEPS_GROUP = ("steps", "Step by step")
+LEARNING_GROUP = ("learning", "Training and benchmarks")
 TOOLS_GROUP = ("tools", "Set-up and samples")
 OUTPUT = "OUTPUT"
 LOAD_LAYERS = "LOAD_LAYERS"
@@ -78,6 +80,7 @@ class EngineAlgorithm(IfmaAlgorithm):
     """Runs `command` in the engine. A subclass lists its further outputs and its layers."""
 
     outputs: tuple[Output, ...] = ()
+    makes_layers = True
 
     def layers(self, result: Result) -> list[Layer]:
         """The layers to show, from the top of the map down."""
@@ -86,7 +89,8 @@ class EngineAlgorithm(IfmaAlgorithm):
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for option in self.command.options:
             self.addParameter(parameter_for(option, self.command))
-            if option.kind is Kind.FOLDER_OUTPUT:  # QGIS offers to open files, but not folders.
+            # QGIS offers to open files, but not folders.
+            if option.kind is Kind.FOLDER_OUTPUT and self.makes_layers:
                 load = QgsProcessingParameterBoolean(LOAD_LAYERS, "Add the layers to the map", True)
                 load.setHelp("Open the folder's layers when the run ends.")
                 self.addParameter(load)
@@ -133,12 +137,12 @@ class EngineAlgorithm(IfmaAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         # Not in prepareAlgorithm: this also books the layer for loading, and QGIS keeps only this context's.
-        if self.parameterDefinition(LOAD_LAYERS) is None:
+        if isinstance(self.parameterDefinition(OUTPUT), QgsProcessingParameterRasterDestination):
             destination = self.parameterAsOutputLayer(parameters, OUTPUT, context)
             wanted = context.willLoadLayerOnCompletion(destination)
         else:
             destination = self.parameterAsFileOutput(parameters, OUTPUT, context)
-            wanted = self.parameterAsBoolean(parameters, LOAD_LAYERS, context)
+            wanted = self.makes_layers and self.parameterAsBoolean(parameters, LOAD_LAYERS, context)
         arguments = [*self.arguments, f"--output={destination}"]
         try:
             result = run_engine(self.python, self.command, arguments, feedback)

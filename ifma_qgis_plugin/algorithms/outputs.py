@@ -75,11 +75,12 @@ def text(name: str, label: str, key: str) -> Output:
 REPORT = file("REPORT", "Report", "report")
 SECONDS = number("SECONDS", "Run time (s)", "seconds")
 CONVERGENCE = number("CONVERGENCE_DEG", "Convergence angle (°)", "convergence_deg")
+DEVICE_USED = text("DEVICE_USED", "Device that ran", "device")
 MATCHER_OUTPUTS = (
     raster("UNCERTAINTY", "Uncertainty", "uncertainty"),
     number("MEDIAN_UNCERTAINTY", "Median uncertainty", "median_uncertainty"),
     text("MODEL_USED", "Matcher that ran", "model"),
-    text("DEVICE_USED", "Device that ran", "device"),
+    DEVICE_USED,
 )
 SURFACE_OUTPUTS = (
     raster("ORTHO", "Orthoimage", "ortho"),

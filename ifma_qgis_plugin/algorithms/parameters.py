@@ -20,7 +20,10 @@ from qgis.core import (
 )
 
 from ifma.options import Command, Kind, Option
+from ifma.options.learning import RENDERER
 
+CHOOSER_WIDGET = "ifma_chooser"
+_DECIMALS, _DECIMALS_BY_OPTION = 2, {"rate": 7}
 PARAMETER_CLASSES = {
     Kind.RASTER: QgsProcessingParameterRasterLayer,
     Kind.VECTOR: QgsProcessingParameterFeatureSource,
@@ -35,6 +38,9 @@ PARAMETER_CLASSES = {
     Kind.FLAG: QgsProcessingParameterBoolean,
     Kind.TEXT: QgsProcessingParameterString,
     Kind.CHOICE: QgsProcessingParameterEnum,
+    Kind.DATASET: QgsProcessingParameterString,
+    Kind.MODEL: QgsProcessingParameterString,
+    Kind.MODELS: QgsProcessingParameterString,
     Kind.CRS: QgsProcessingParameterCrs,
 }
 
@@ -61,11 +67,17 @@ def parameter_for(option: Option, command: Command) -> QgsProcessingParameterDef
     if option.kind is Kind.CHOICE:
         parameter.setOptions(list(option.suggestions))
         parameter.setUsesStaticStrings(True)
+    if option.kind in (Kind.DATASET, Kind.MODEL, Kind.MODELS):
+        suggestions = [RENDERER] if option.kind is Kind.DATASET else list(option.suggestions)
+        chooser = {"widget_type": CHOOSER_WIDGET, "kind": option.kind.name, "suggestions": suggestions}
+        parameter.setMetadata({"widget_wrapper": chooser})
     if option.kind is Kind.FOLDER:
         parameter.setBehavior(QgsProcessingParameterFile.Behavior.Folder)
     if option.kind is Kind.NUMBER:
         parameter.setDataType(QgsProcessingParameterNumber.Type.Double)
-        parameter.setMetadata({"widget_wrapper": {"decimals": 2}})
+        parameter.setMetadata(
+            {"widget_wrapper": {"decimals": _DECIMALS_BY_OPTION.get(option.name, _DECIMALS)}}
+        )
     if option.kind in (Kind.NUMBER, Kind.INTEGER) and option.bounds is not None:
         parameter.setMinimum(option.bounds[0])
         parameter.setMaximum(option.bounds[1])

@@ -23,7 +23,10 @@ def venv_interpreter(venv: Path) -> Path:
 def install_commands(base_python: str, venv: Path) -> list[list[str]]:
     # An editable install holds the dependencies and only a pointer to the plugin's code.
     pip_install = [str(venv_interpreter(venv)), "-m", "pip", "install"]
-    return [[base_python, "-m", "venv", str(venv)], [*pip_install, TORCH, "--editable", str(PLUGIN_FOLDER)]]
+    return [
+        [base_python, "-m", "venv", str(venv)],
+        [*pip_install, TORCH, "--editable", f"{PLUGIN_FOLDER}[all]"],
+    ]
 
 
 def find_base_python(given: str, feedback: QgsProcessingFeedback) -> str:

@@ -19,10 +19,14 @@ SETTING_LABEL = "Engine's Python interpreter"
 SETTING_PLACE = f"Settings ▸ Options ▸ Processing ▸ Providers ▸ IFMA Stereo ▸ {SETTING_LABEL}"
 
 
-def user_venv() -> Path:
-    """The standard place for the engine: outside the plugin's folder, which upgrades replace."""
+def user_folder() -> Path:
+    """For what must last: outside the plugin's folder, which upgrades replace."""
     data_folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
-    return Path(data_folder) / "ifma-stereo" / "engine"
+    return Path(data_folder) / "ifma-stereo"
+
+
+def user_venv() -> Path:
+    return user_folder() / "engine"
 
 
 def chosen_interpreter() -> tuple[str, str] | None:

@@ -1,0 +1,1 @@
+"""Training runs as QGIS sees them: those under way, their folders, and the models that they made."""
