@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import os
 import threading
-import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
-import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from ifma.errors import InputError
 from ifma.geometry.box import Box, transform, translation
 from ifma.geometry.rpc import Rpc
-from ifma.io.cameras import from_rasterio
-
-# Raw and rectified images are not georeferenced, and should not be.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+from ifma.io.fitting import fitted, place_in_scene
+from ifma.io.opening import files_of, open_raster, single_threaded
+from ifma.io.products import Product, product_of
+from ifma.io.rpc_files import StatedRpc, carried_rpc, read_rpc
+from ifma.io.sidecars import beside, reading
 
 _BLACK_BORDER = np.ones((9, 9), np.uint8)
 _RGB = ColorInterp.red, ColorInterp.green, ColorInterp.blue
 _NODATA = (np.nan,) * 3
+_Opened = TypeVar("_Opened", bound="Image")
 
 
 def without_untagged_nodata(values: np.ndarray) -> np.ndarray:
@@ -50,26 +54,17 @@ class Image:
 
     def __init__(self, path: str | os.PathLike) -> None:
         self.path = Path(path)
-        if not self.path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        try:
-            # Otherwise GDAL drops the vertical datum of older GeoTIFFs.
-            with rasterio.Env(GTIFF_REPORT_COMPD_CS=True):
-                self._dataset = rasterio.open(self.path)
-        except RasterioError as error:
-            raise InputError(
-                f"{path} cannot be opened: it is truncated, or not a raster ({error}). Give a whole image."
-            ) from error
-        self._lock = threading.Lock()
+        self._dataset, self._lock = open_raster(self.path), threading.Lock()
+        with ExitStack() as on_failure:
+            on_failure.callback(self._dataset.close)
+            self._check_header()
+            on_failure.pop_all()
         self.box = Box(0, 0, self._dataset.width, self._dataset.height)
-        self.files = [Path(name) for name in self._dataset.files]
+        self.files = files_of(self._dataset)
         self.tags = self._dataset.tags()
-        kinds = zip(self._dataset.indexes, self._dataset.colorinterp, strict=True)
-        self.bands = [band for band, kind in kinds if kind != ColorInterp.alpha]
-        if not self.bands:
-            self._dataset.close()
-            raise InputError(f"{path} holds no image bands. Give the image itself.")
-        colours = [self._dataset.colorinterp[band - 1] for band in self.bands]
+        kinds = self._dataset.colorinterp
+        self.bands = [band for band, kind in enumerate(kinds, 1) if kind != ColorInterp.alpha]
+        colours = [kinds[band - 1] for band in self.bands]
         self._colour_bands = (
             [colours.index(kind) for kind in _RGB]
             if set(_RGB) <= set(colours)
@@ -80,7 +75,11 @@ class Image:
         self._scale, self._offset = self._dataset.scales[0], self._dataset.offsets[0]
         self._masked = any(MaskFlags.all_valid not in flags for flags in self._dataset.mask_flag_enums)
 
-    def __enter__(self) -> Image:
+    def _check_header(self) -> None:
+        if set(self._dataset.colorinterp) <= {ColorInterp.alpha}:
+            raise InputError(f"{self.path} holds no image bands. Give the image itself.")
+
+    def __enter__(self: _Opened) -> _Opened:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -95,47 +94,75 @@ class Image:
         # QGIS draws a raster that has either of these warped by them.
         points, crs = self._dataset.gcps
         placed = {"gcps": points, "crs": crs} if points else {}
-        return placed | ({"rpcs": self._dataset.tags(ns="RPC")} if self.has_camera else {})
+        return placed | ({"rpcs": self._dataset.tags(ns="RPC")} if self._carries_rpc else {})
 
     @property
     def has_camera(self) -> bool:
-        return bool(self._dataset.tags(ns="RPC"))
+        return self._carries_rpc or self._rpc_file() is not None
 
     def camera(self) -> Rpc:
         """Raises InputError unless the image has an RPC that can be inverted over its whole area."""
-        remedy = "Give the unprojected image as delivered, with its RPC in its tags or in a file beside it."
-        try:
-            if self._dataset.rpcs is None:
-                # A truncated file may have lost its RPC too; reading its end names the real cause.
-                self.read(Box(0, self.box.bottom - 1, 1, self.box.bottom))
-                raise InputError(f"{self.path} has no RPC camera model. {remedy}")
-            camera = from_rasterio(self._dataset.rpcs)
-        except (KeyError, ValueError, IndexError) as error:
-            raise InputError(f"{self.path} has an incomplete RPC ({error}). {remedy}") from error
-        with np.errstate(all="ignore"):
-            usable = np.isfinite(camera.localise(self.box.corners, camera.ground_offset[2])).all()
-        if not usable:
-            raise InputError(
-                f"{self.path} has an RPC that does not place its corners on the ground. {remedy}"
-            )
-        return camera
+        return self._camera
 
-    def read(self, box: Box, colour: bool = False) -> np.ndarray:
-        """The mean of the bands over a box inside the image; or `H x W x 3`, grey unless it has colour."""
-        window = ((box.top, box.bottom), (box.left, box.right))
+    @cached_property
+    def _camera(self) -> Rpc:
+        return self._fitted(self._stated_rpc(self._rpc_file()))[0]
+
+    @cached_property
+    def _product(self) -> Product | None:
+        return product_of(self.path)
+
+    @property
+    def _carries_rpc(self) -> bool:
+        with self._lock:
+            return bool(self._dataset.tags(ns="RPC"))
+
+    def _rpc_file(self) -> Path | None:
+        """Where the RPC is when GDAL finds none."""
+        if self._carries_rpc:
+            return None
+        own = beside(self.path, ".geom", "_RPC.TXT", ".RPB")
+        return own or (self._product.rpc if self._product else None)
+
+    def _stated_rpc(self, file: Path | None) -> StatedRpc:
+        remedy = "Give the unprojected image as delivered, with its RPC in its tags or in a file beside it."
+        if file:
+            stated = read_rpc(file)
+            return replace(stated, for_scene=True) if self._product and file == self._product.rpc else stated
+        if not self._carries_rpc:
+            # A truncated file may have lost its RPC too; reading its end names the real cause.
+            self.read(Box(0, self.box.bottom - 1, 1, self.box.bottom))
+            raise InputError(f"{self.path} has no RPC camera model. {remedy}")
+        with reading(self.path, "RPC", remedy), self._lock:
+            return StatedRpc(carried_rpc(self._dataset), (self.path,))
+
+    def _fitted(self, stated: StatedRpc) -> tuple[Rpc, list[str]]:
+        return fitted(stated, self.path, self.box, place_in_scene(self.crs, self.transform, self._product))
+
+    @contextmanager
+    def _window(self, box: Box) -> Iterator[tuple]:
         try:
-            with self._lock:
-                bands = self._dataset.read(self.bands, window=window, out_dtype=np.float32)
-                masks = self._dataset.read_masks(self.bands, window=window) if self._masked else None
+            with self._lock, nullcontext() if self._dataset.driver == "GTiff" else single_threaded():
+                yield (box.top, box.bottom), (box.left, box.right)
         except RasterioError as error:
             raise InputError(
                 f"{self.path} is truncated or damaged ({error.__cause__ or error}). Get a whole copy."
             ) from error
+
+    def stored(self, box: Box, bands: list[int]) -> np.ndarray:
+        """`N x H x W` float32 as in the file, with no nodata or scale applied. `bands` count from 1."""
+        with self._window(box) as window:
+            return self._dataset.read(bands, window=window, out_dtype=np.float32)
+
+    def read(self, box: Box, colour: bool = False) -> np.ndarray:
+        """The mean of the bands over a box inside the image; or `H x W x 3`, grey unless it has colour."""
+        bands = self.stored(box, self.bands)
         values = combined(without_untagged_nodata(bands), self._colour_bands if colour else None)
         if (self._scale, self._offset) != (1, 0):
             values = values * self._scale + self._offset
-        if masks is not None:
-            values[~masks.any(0)] = np.nan
+        if self._masked:
+            with self._window(box) as window:
+                values[~self._dataset.read_masks(self.bands, window=window).any(0)] = np.nan
         return values
 
 

@@ -1,0 +1,65 @@
+"""Opening a raster with GDAL, and refusing one that no satellite took."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from ifma.errors import InputError
+
+MOST_SIDE_PX = 300_000
+MOST_BANDS = 64
+_MOST_BLOCK_VALUES = 1 << 28
+
+# Raw and rectified images are not georeferenced, and should not be.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+def single_threaded() -> rasterio.Env:
+    """GDAL's JPEG 2000 threads drop their errors, so that a truncated file would read as noise."""
+    return rasterio.Env(GDAL_NUM_THREADS=1)
+
+
+def open_raster(path: Path) -> DatasetReader:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    try:
+        # Otherwise GDAL drops the vertical datum of older GeoTIFFs.
+        with single_threaded(), rasterio.Env(GTIFF_REPORT_COMPD_CS=True):
+            return rasterio.open(path)
+    except RasterioError as error:
+        raise InputError(
+            f"{path} cannot be opened: it is truncated, or not a raster ({error}). Give a whole image."
+        ) from error
+
+
+def files_of(dataset: DatasetReader) -> list[Path]:
+    """Without the sources of a VRT that only GDAL can name, such as /vsizip/a.zip/b or NITF_IM:0:a."""
+    return [
+        Path(name)
+        for name in dataset.files
+        if Path(name).exists() or not (name.startswith("/vsi") or ":" in name[2:])
+    ]
+
+
+def check_photograph(path: Path, dataset: DatasetReader) -> None:
+    """Reads no pixels."""
+    if max(dataset.shape) > MOST_SIDE_PX or dataset.count > MOST_BANDS:
+        raise InputError(
+            f"{path} claims {dataset.width:,} x {dataset.height:,} px in {dataset.count:,} band(s). The "
+            f"limits are {MOST_SIDE_PX:,} px a side and {MOST_BANDS} bands. Crop it, or get a sound copy."
+        )
+    if sum(rows * columns for rows, columns in dataset.block_shapes) > _MOST_BLOCK_VALUES:
+        raise InputError(
+            f"{path} is stored in blocks too large to read by window. Convert it: gdal_translate -of COG."
+        )
+    if any("complex" in dtype for dtype in dataset.dtypes):
+        raise InputError(f"{path} holds complex numbers, as radar does. Give an optical image.")
+    if missing := [file for file in files_of(dataset) if not file.exists()]:
+        raise InputError(f"{path} needs {missing[0]}, which is missing. Put all of its pieces in place.")
+    if dataset.driver == "VRT" and not (dataset.tags(1, "vrt_sources") or len(dataset.files) > 1):
+        raise InputError(f"{path} is a VRT with no image behind it. Give the file as it was delivered.")
