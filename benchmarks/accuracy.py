@@ -66,7 +66,7 @@ def lidar_errors(dsm: Path, folder: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def jacksonville(
-    data: Path, model: str, scratch: Path, pairs: tuple[tuple[str, str], ...] = JAX_PAIRS
+    data: Path, model: str, scratch: Path, pairs: tuple[tuple[str, ...], ...] = JAX_PAIRS
 ) -> None:
     scores = []
     for pair in pairs:
@@ -77,8 +77,8 @@ def jacksonville(
         land = np.isfinite(errors)
         scores.append([np.abs(errors[land]).mean(), 100 * ((np.abs(errors) > 1) | holes)[land].mean()])
         print(
-            "  JAX_068 {} {}: MAE {:.3f} m, bad {:.1f}%, holes {:.1f}%".format(
-                *pair, *scores[-1], 100 * holes[land].mean()
+            "  JAX_068 {}: MAE {:.3f} m, bad {:.1f}%, holes {:.1f}%".format(
+                " ".join(pair), *scores[-1], 100 * holes[land].mean()
             )
         )
     print("  JAX_068 mean: MAE {:.3f} m, bad {:.1f}%".format(*np.mean(scores, 0)))
@@ -86,6 +86,11 @@ def jacksonville(
 
 def other_jacksonville(data: Path, model: str, scratch: Path) -> None:
     jacksonville(data, model, scratch, OTHER_JAX_PAIRS)
+
+
+def all_views(data: Path, model: str, scratch: Path) -> None:
+    views = tuple(path.stem.split("_")[2] for path in sorted((data / "jax068").glob("*_RGB.tif")))
+    jacksonville(data, model, scratch, (views,))
 
 
 def us3d(data: Path, model: str, scratch: Path) -> None:
@@ -123,7 +128,7 @@ def reunion(data: Path, model: str, scratch: Path) -> None:
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (jacksonville, other_jacksonville, us3d, reunion)}
+    suites = {suite.__name__: suite for suite in (jacksonville, other_jacksonville, all_views, us3d, reunion)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data", type=Path, required=True, help="folder of jax068/, us3d/ and pleiades-reunion/"

@@ -17,7 +17,6 @@ from ifma.options.commands import MOST_DEFAULT_THREADS
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Listener = Callable[[dict], None]
-_AHEAD_PER_THREAD = 4
 
 
 class Progress:
@@ -51,15 +50,15 @@ class Progress:
 
 
 def in_threads(
-    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int, ahead: int = 4
 ) -> Generator[Outcome, None, None]:
-    """Outcomes in order. Only a few are started ahead, so that they cannot pile up before a slow reader."""
+    """Outcomes in order. Only `ahead` a thread are started, so that none pile up before a slow reader."""
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     pool = ThreadPoolExecutor(threads)
     try:
         started = (pool.submit(work, item) for item in items)
-        waiting = deque(islice(started, _AHEAD_PER_THREAD * threads))
+        waiting = deque(islice(started, ahead * threads))
         while waiting:
             outcome = waiting.popleft().result()
             waiting.extend(islice(started, 1))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from ifma import __version__
@@ -13,8 +15,19 @@ _PARSING: dict[Kind, dict[str, Any]] = {
     Kind.INTEGER: {"type": int, "metavar": "N"},
     Kind.RANGE: {"type": float, "nargs": 2, "metavar": ("MIN", "MAX")},
     Kind.MODELS: {"action": "extend", "nargs": "+"},
+    Kind.FILES: {"action": "append", "metavar": "FILE"},
     Kind.FLAG: {"action": "store_true"},
 }
+
+
+def parse(arguments: Sequence[str]) -> tuple[str, list[str], dict[str, Any]]:
+    """The command, its positional values and its options."""
+    # argparse would take a western longitude for an option.
+    joined = re.sub(r"(?<=\0--aoi)\0(?=-\d)", "=", "\0".join(arguments)).split("\0") if arguments else []
+    options = vars(build_parser().parse_args(joined))
+    name = options.pop("command")
+    given = [options.pop(option.name) for option in COMMANDS[name].options if option.positional]
+    return name, [value for own in given for value in (own if isinstance(own, list) else [own])], options
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -33,7 +46,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add(parser: argparse.ArgumentParser, option: Option) -> None:
     if option.positional:
-        parser.add_argument(option.name, metavar=option.name.upper(), help=option.help)
+        several: dict = {"nargs": "*", "default": []} if option.kind is Kind.RASTERS else {}
+        parser.add_argument(option.name, metavar=option.name.upper(), help=option.help, **several)
         return
     flags = ["-o", option.flag] if option.name == "output" else [option.flag]
     shown = (

@@ -12,19 +12,19 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import ifma
-from ifma.cli.arguments import build_parser
+from ifma.cli.arguments import parse
 from ifma.cli.printing import TextPrinter, print_json
 
 _FAILED, _BAD_INPUT, _CANCELLED = 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(build_parser().parse_args(arguments))
-    command, as_json = options.pop("command"), options.pop("json")
+    command, values, options = parse(sys.argv[1:] if arguments is None else arguments)
+    as_json = options.pop("json")
     show: Callable[[dict], None] = print_json if as_json else TextPrinter()
     show({"event": "progress", "fraction": 0, "message": "Starting"})
     try:
-        result = getattr(ifma, command)(**options, on_event=show)
+        result = getattr(ifma, command)(*values, **options, on_event=show)
     except ifma.IfmaError as error:
         show({"event": "error", "message": str(error)})
         if as_json:

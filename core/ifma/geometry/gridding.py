@@ -33,16 +33,17 @@ class Surface:
 
     def absorb(self, part: Surface) -> None:
         """Take in another surface, fading from one to the other where they overlap."""
-        rows, columns = part.box.within(self.box)
-        layers = self.layers[:, rows, columns]
-        close = np.abs(part.layers[HEIGHT] - layers[HEIGHT]) < _LARGEST_BLEND_M
-        old, new = layers[:, close], part.layers[:, close]
+        shared = part.box & self.box
+        if not shared.area:
+            return
+        inside, given = shared.within(self.box), shared.within(part.box)
+        layers, others = self.layers[(slice(None), *inside)], part.layers[(slice(None), *given)]
+        close = np.abs(others[HEIGHT] - layers[HEIGHT]) < _LARGEST_BLEND_M
+        old, new = layers[:, close], others[:, close]
         blended = old[HEIGHT] + (new[HEIGHT] - old[HEIGHT]) * new[WEIGHT] / (old[WEIGHT] + new[WEIGHT])
-        np.copyto(
-            layers, part.layers, where=np.isnan(layers[HEIGHT]) | (part.layers[WEIGHT] > layers[WEIGHT])
-        )
+        np.copyto(layers, others, where=np.isnan(layers[HEIGHT]) | (others[WEIGHT] > layers[WEIGHT]))
         layers[HEIGHT][close] = blended
-        self.hidden[rows, columns] |= part.hidden
+        self.hidden[inside] |= part.hidden[given]
 
 
 def grid_points(cells: np.ndarray, layers: np.ndarray, pixel_cells: float) -> Surface:
@@ -97,7 +98,7 @@ def _rasterise(
 @compiled
 def coarsen(layers: np.ndarray, factor: int) -> np.ndarray:
     """Give each block its median sub-cell, which is a real height, and its mean grey."""
-    coarse = np.full((LAYERS, layers.shape[1] // factor, layers.shape[2] // factor), np.nan, np.float32)
+    coarse = np.full((len(layers), layers.shape[1] // factor, layers.shape[2] // factor), np.nan, np.float32)
     heights, places = np.empty(factor * factor, np.float32), np.empty((factor * factor, 2), np.int64)
     for row in range(coarse.shape[1]):
         for column in range(coarse.shape[2]):
@@ -110,6 +111,6 @@ def coarsen(layers: np.ndarray, factor: int) -> np.ndarray:
             if 2 * count >= factor * factor:
                 # With an even count, alternate between the two middle heights, so that slopes are unbiased.
                 y, x = places[np.argsort(heights[:count])[(count - (row + column) % 2) // 2]]
-                for layer in range(LAYERS):
+                for layer in range(len(layers)):
                     coarse[layer, row, column] = grey / count if layer == GREY else layers[layer, y, x]
     return coarse

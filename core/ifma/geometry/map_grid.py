@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from ifma.errors import InputError
-from ifma.geometry.box import Box
+from ifma.geometry.box import Box, transform, translation
+from ifma.geometry.placement import CANVAS, Placement
 from ifma.geometry.viewing import local_metres
 
 _ROUND_SIZES_M = np.outer([0.1, 1, 10], [1, 1.5, 2, 2.5, 3, 4, 5, 7]).ravel().round(2)
@@ -33,7 +34,8 @@ def round_cell_size_m(pixel_m: float) -> float:
 
 @dataclass(frozen=True)
 class MapGrid:
-    """Cell (0, 0) has its upper left corner on the CRS's origin, so DSMs of one cell size line up.
+    """Cell (0, 0) has its upper left corner on `corner`: by default the CRS's origin, so that DSMs
+    of one cell size line up.
 
     Heights are gridded on sub-cells about a pixel wide, `subdivision` to a cell's side.
     """
@@ -44,6 +46,7 @@ class MapGrid:
     from_degrees: Transformer
     # Map length over ground length: far from 1 in Web Mercator, for one.
     map_scale: float
+    corner: tuple[float, float] = (0, 0)
 
     @classmethod
     def choose(cls, ground: np.ndarray, pixel_m: float, cell_m: float | None, crs: str | None) -> MapGrid:
@@ -57,7 +60,8 @@ class MapGrid:
             chosen = CRS.from_user_input(crs) if crs else utm_zone(*ground[:2])
             if not chosen.is_projected or chosen.is_compound:
                 raise InputError(
-                    f"--crs {chosen.name} is not a plain projected CRS. Give one without a vertical datum, "
+                    f"--crs {chosen.name} is not a plain projected CRS. Give one without a vertical datum "
+                    "beside --geoid, "
                     f"such as {utm_zone(*ground[:2]).to_string()}."
                 )
             if not _is_meant_for(chosen, ground):
@@ -74,6 +78,19 @@ class MapGrid:
         step_m = local_metres(ground + np.array([0, 1e-5, 0]), ground)[1]
         scale = np.hypot(np.ptp(x), np.ptp(y)) * chosen.axis_info[0].unit_conversion_factor / step_m
         return cls(chosen, cell_m or round_cell_size_m(pixel_m * scale), pixel_m, from_degrees, scale)
+
+    @classmethod
+    def sharing(cls, other: Placement, ground: np.ndarray, pixel_m: float) -> MapGrid:
+        """With the cells of a projected raster whose own are square and north up."""
+        crs: CRS = other.crs  # type: ignore[assignment]
+        try:
+            grid = cls.choose(
+                ground, pixel_m, other.matrix[0, 0] * crs.axis_info[0].unit_conversion_factor, crs.to_wkt()
+            )
+        except InputError as error:
+            raise InputError(f"--grid-like gives a grid that cannot be used: {error}") from error
+        x, y = transform(other.matrix, np.array([-0.5, -0.5])).tolist()
+        return replace(grid, corner=(x, y))
 
     @property
     def subdivision(self) -> int:
@@ -93,12 +110,14 @@ class MapGrid:
         """`N x 3` ground points to (column, row, height), with integers at the sub-cells' centres."""
         x, y = self.from_degrees.transform(ground[:, 0], ground[:, 1])
         size = self.cell_size / self.subdivision
-        if not np.ptp(x) < 1e6 * size:
+        if not np.ptp(x) * self.crs.axis_info[0].unit_conversion_factor < 5e6:
             raise InputError(
                 f"The scene crosses the edge of {self.crs.name}. Leave out --crs to use its UTM zone."
             )
-        return np.column_stack([x / size - 0.5, -y / size - 0.5, ground[:, 2]])
+        return np.column_stack(
+            [(x - self.corner[0]) / size - 0.5, (self.corner[1] - y) / size - 0.5, ground[:, 2]]
+        )
 
-    def geotransform(self, cells: Box) -> tuple[float, ...]:
-        """In GDAL's order."""
-        return cells.left * self.cell_size, self.cell_size, 0, -cells.top * self.cell_size, 0, -self.cell_size
+    def placement(self, cells: Box) -> Placement:
+        matrix = translation(*self.corner) @ np.diag([self.cell_size, self.cell_size, 1]) @ CANVAS
+        return Placement(cells, matrix, self.crs).cropped(cells)

@@ -45,9 +45,9 @@ class Placement:
     def from_map(self, points: np.ndarray, crs: CRS | None) -> np.ndarray:
         """Raises ProjError when only a guess could link the two CRSs."""
         if crs and self.warp:
-            return self.warp[1](np.column_stack(_transformer(crs, self.warp[0]).transform(*points.T)))
+            return self.warp[1](np.column_stack(transformer(crs, self.warp[0]).transform(*points.T)))
         if crs and self.crs and crs != self.crs:
-            points = np.column_stack(_transformer(crs, self.crs).transform(*points.T))
+            points = np.column_stack(transformer(crs, self.crs).transform(*points.T))
         if self.crs and self.crs.is_geographic:
             middle = transform(self.matrix, self.box.centre)[0]
             points = points - np.outer(np.round((points[:, 0] - middle) / 360), (360, 0))
@@ -58,7 +58,7 @@ class Placement:
 
     def degrees(self, cells: np.ndarray) -> np.ndarray:
         """Longitude and latitude."""
-        to_degrees = _transformer(self.crs, WGS84)
+        to_degrees = transformer(self.crs, WGS84)
         return np.column_stack(to_degrees.transform(*transform(self.matrix, cells).T))
 
     @cached_property
@@ -77,7 +77,7 @@ class Placement:
 
 
 @lru_cache(maxsize=16)
-def _transformer(source: CRS, target: CRS) -> Transformer:
+def transformer(source: CRS, target: CRS) -> Transformer:
     return Transformer.from_crs(source, target, always_xy=True, allow_ballpark=False)
 
 

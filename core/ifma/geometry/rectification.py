@@ -36,6 +36,17 @@ class Rectification:
     def moved(self, x: float, y: float) -> Rectification:
         return replace(self, left=translation(x, y) @ self.left, right=translation(x, y) @ self.right)
 
+    def shrunk(self, factor: float) -> Rectification:
+        """With pixels `factor` times as large."""
+        scale = np.diag([1 / factor, 1 / factor, 1])
+        return Rectification(
+            scale @ self.left,
+            scale @ self.right,
+            self.height_m,
+            self.pixels_per_metre / factor,
+            self.row_error_px / factor,
+        )
+
     def pointing_shift(self, row_offset_px: float) -> np.ndarray:
         """The shift of the right camera, across the epipolar lines, that removes a measured row offset."""
         across = self.right[1, :2]

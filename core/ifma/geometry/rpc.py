@@ -6,7 +6,7 @@ Ground points are (longitude, latitude, height): degrees, and metres above the W
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Rpc:
     pixel_scale: np.ndarray
     numerators: np.ndarray
     denominators: np.ndarray
+    # Pixels added for each unit of normalised longitude and latitude. No file format holds this.
+    drift: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
 
     @classmethod
     def fit(cls, ground: np.ndarray, pixels: np.ndarray) -> Rpc:
@@ -39,9 +41,9 @@ class Rpc:
         middle, reach = float(self.ground_offset[2]), abs(float(self.ground_scale[2]))
         return middle - reach, middle + reach
 
-    def shifted(self, offset_px: np.ndarray) -> Rpc:
+    def shifted(self, offset_px: np.ndarray, drift: np.ndarray | float = 0) -> Rpc:
         """The camera whose projections lie `offset_px` further on."""
-        return replace(self, pixel_offset=self.pixel_offset + offset_px)
+        return replace(self, pixel_offset=self.pixel_offset + offset_px, drift=self.drift + drift)
 
     def project(self, ground: np.ndarray) -> np.ndarray:
         centred = np.asarray(ground, np.float64) - self.ground_offset
@@ -71,7 +73,8 @@ class Rpc:
 
     def _project_normalised(self, point: np.ndarray) -> np.ndarray:
         terms = cubic_terms(*np.moveaxis(point, -1, 0))
-        return (terms @ self.numerators) / (terms @ self.denominators) * self.pixel_scale + self.pixel_offset
+        ratios = (terms @ self.numerators) / (terms @ self.denominators)
+        return ratios * self.pixel_scale + self.pixel_offset + point[..., :2] @ self.drift
 
 
 def _cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -57,8 +57,8 @@ def geoid_from_grid(path: Path, area: np.ndarray) -> Mapping:
     return interpolate
 
 
-def geoid_of(datum: Datum, area: np.ndarray, owner: Path) -> Mapping:
-    """As `geoid_from_grid`, through PROJ. `owner` is the file that declares the datum."""
+def geoid_of(datum: Datum, area: np.ndarray, owner: object) -> Mapping:
+    """As `geoid_from_grid`, through PROJ. `owner` is the file or option that names the datum."""
     if datum.crs is None:
         return lambda points: np.zeros(len(points))
     _find_grids()
@@ -74,13 +74,12 @@ def geoid_of(datum: Datum, area: np.ndarray, owner: Path) -> Mapping:
             missing = TransformerGroup(source, 4979, **settings).unavailable_operations  # type: ignore[arg-type]
         grids = [grid for operation in missing for grid in operation.grids if grid.url and not grid.available]
         remedy = (
-            f"Download {grids[0].url} into {datadir.get_user_data_dir()}, or give it to 'evaluate' as "
-            "--geoid."
+            f"Download {grids[0].url} into {datadir.get_user_data_dir()}, or give it as --geoid."
             if grids
-            else "Give that datum's grid to 'evaluate' as --geoid."
+            else "Give that datum's grid as --geoid."
         )
         raise InputError(
-            f"{owner} has heights above {datum.name}, and no grid to convert them is installed. {remedy}"
+            f"{owner} needs heights above {datum.name}, and no grid to convert them is installed. {remedy}"
         ) from error
     return lambda points: transformer.transform(points[:, 0], points[:, 1], np.zeros(len(points)))[2]
 

@@ -46,7 +46,8 @@ def drawn_placement(image: Image) -> Placement:
     """Where QGIS draws a raster, which it warps by an RPC at its middle height, or by control points."""
     if placement := placement_of(image):
         return placement
-    warp, anchors = None, image.georeferencing
+    warp: tuple[CRS, Mapping] | None = None
+    anchors = image.georeferencing
     if anchors.get("gcps") and anchors["crs"]:
 
         def by_points(points: np.ndarray) -> np.ndarray:

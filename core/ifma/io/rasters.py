@@ -19,6 +19,11 @@ from ifma.geometry.box import Box
 _COG = {"driver": "COG", "compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer"}
 
 
+def bounded_cache(megabytes: int = 96) -> rasterio.Env:
+    """GDAL would otherwise keep blocks until they fill a twentieth of the machine's memory."""
+    return rasterio.Env(GDAL_CACHEMAX=megabytes << 20)
+
+
 def write_raster(
     path: Path,
     values: np.ndarray,
@@ -45,13 +50,20 @@ def write_raster(
 class StreamedRaster:
     """A Cloud Optimized GeoTIFF written a tile at a time, through a scratch file beside it.
 
-    Its overviews hold samples, not means, so that figures from them are unbiased.
+    By default its overviews hold samples, not means, so that figures from them are unbiased.
     """
 
     def __init__(
-        self, path: Path, box: Box, dtype: Any, descriptions: Sequence[str], unit: str, placement: dict
+        self,
+        path: Path,
+        box: Box,
+        dtype: Any,
+        descriptions: Sequence[str],
+        unit: str,
+        placement: dict,
+        overviews: str = "nearest",
     ) -> None:
-        self._path, self._scratch = path, path.with_suffix(".scratch")
+        self._path, self._scratch, self._overviews = path, path.with_suffix(".scratch"), overviews
         nodata = np.nan if np.dtype(dtype).kind == "f" else None
         layout = {"tiled": True, "interleave": "band", "bigtiff": "if_safer", "nodata": nodata}
         with _full_disk_noticed():
@@ -68,6 +80,9 @@ class StreamedRaster:
             )
         self._raster.descriptions, self._raster.units = descriptions, [unit] * len(descriptions)
 
+    def tag(self, tags: dict[str, str]) -> None:
+        self._raster.update_tags(**tags)
+
     def write(self, box: Box, values: np.ndarray) -> None:
         with _full_disk_noticed():
             window = (box.top, box.bottom), (box.left, box.right)
@@ -79,7 +94,7 @@ class StreamedRaster:
     def finish(self) -> None:
         with _full_disk_noticed():
             self.close()
-            rasterio.shutil.copy(self._scratch, self._path, overview_resampling="nearest", **_COG)
+            rasterio.shutil.copy(self._scratch, self._path, overview_resampling=self._overviews, **_COG)
             # A failure while closing is only logged. The last tile is the last thing written.
             with rasterio.open(self._path) as written:
                 written.read(

@@ -87,7 +87,7 @@ def benchmark(
                     standing.add(pair.name, trial)
                     run.report((done + index / len(standings)) / len(chosen), "Matching")
         for matcher in matchers:
-            matcher_figures(matcher, run)
+            matcher_figures(matcher.name, matcher.device, matcher.notices, run)
         models = [standing.figures() for standing in standings]
         figures = {
             "layout": found.layout,

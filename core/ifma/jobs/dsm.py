@@ -1,67 +1,188 @@
-"""`dsm`: two RPC images to a surface model."""
+"""`dsm`: two or more RPC images to a surface model."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+
 from ifma.evaluation.scales import DSM
-from ifma.geometry.map_grid import MapGrid
-from ifma.io.images import Image
+from ifma.io.areas import read_area
 from ifma.io.outputs import raster_and_companions, staged
-from ifma.jobs.dsm_files import write_dsm
+from ifma.io.rasters import bounded_cache
+from ifma.io.recorded_views import recorded_source
+from ifma.io.reports import companion
+from ifma.io.views import View
+from ifma.jobs.dsm_files import DsmLayout, write_dsm
+from ifma.jobs.dsm_inputs import Paths, area_of_grid, choose_layout, open_views, shared_grid
 from ifma.jobs.reference_runs import check_for_dsm, scored
 from ifma.jobs.run import PathLike, Run, load_in_background, matcher_figures
+from ifma.matching.matcher import BASELINES
 from ifma.options import COMMANDS
 from ifma.options.commands import DEVICE, MODEL
-from ifma.pipeline.pair import checked_pair
-from ifma.pipeline.surfaces import Gridder
-from ifma.pipeline.survey import survey
-from ifma.pipeline.tiles import plan_tiles, process_tile
+from ifma.pipeline.block import Block, adjust_block, costs_of
+from ifma.pipeline.cluster import connect
+from ifma.pipeline.estimate import estimate
+from ifma.pipeline.pair import StereoPair
+from ifma.pipeline.pairing import Views, candidate_pairs, choose_pairs
+from ifma.pipeline.store import TileStore, job_key
+from ifma.pipeline.terrain import Terrain
+from ifma.pipeline.work import local_runner, plan_tasks, run_tasks
 from ifma.progress import Listener
+
+_FUSION_LAYERS = ("pairs", "disagreement")
+# These change neither the tiles nor what may be done with them.
+_INCIDENTAL = (
+    "left",
+    "right",
+    "more",
+    "output",
+    "reference",
+    "scheduler",
+    "threads",
+    "overwrite",
+    "on_event",
+)
 
 
 def dsm(
     left: PathLike,
     right: PathLike,
-    *,
+    *more: PathLike,
     output: PathLike,
+    aoi: PathLike | None = None,
     reference: PathLike | None = None,
+    geoid: PathLike | None = None,
     resolution: float | None = None,
     crs: str | None = None,
+    grid_like: PathLike | None = None,
+    dem: PathLike | None = None,
+    mask: Paths = None,
+    no_vendor_masks: bool = False,
+    rpc: Paths = None,
+    band: int | None = None,
     no_fill: bool = False,
     model: PathLike = MODEL.default,
     foundation: PathLike | None = None,
     device: str = DEVICE.default,
     threads: int | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
     overwrite: bool = False,
     on_event: Listener | None = None,
 ) -> dict:
-    """Write the DSM with its uncertainty, orthoimage, filled cells and report. Raises InputError."""
-    COMMANDS["dsm"].check(resolution=resolution, threads=threads)
+    """Write the DSM with its uncertainty, orthoimage, filled cells and report.
+
+    Raises InputError, or IfmaError if a tile fails. After that, or a stop, the same call carries on.
+    """
+    options = dict(locals())
+    COMMANDS["dsm"].check(**options)
     run = Run("dsm", on_event, threads)
-    outputs = raster_and_companions(output, "uncertainty", "ortho", "filled")
-    with Image(left) as first, Image(right) as second:
-        pair = checked_pair(first, second)
+    outputs = raster_and_companions(
+        output, "uncertainty", "ortho", "filled", *(_FUSION_LAYERS if more else ())
+    )
+    with bounded_cache(), ExitStack() as files:
+        views, masks = open_views([left, right, *more], options, files)
+        area, like = read_area(aoi) if aoi else None, shared_grid(grid_like, options) if grid_like else None
+        limit = area or (area_of_grid(like, str(grid_like)) if like else None)
+        candidates = candidate_pairs(views, limit, Terrain(Path(dem).absolute()) if dem else None)
+        likely = [candidates[key] for key in choose_pairs(costs_of(views, candidates))]
+        layout = choose_layout(likely, like, area, masks, options)
         if reference:
-            check_for_dsm(reference, pair, outputs, overwrite)
-        with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
-            matcher = load_in_background(model, device, foundation)
-            run.report(0.03, "Finding tie points")
-            scene = survey(pair)
-            grid = MapGrid.choose(scene.pair.centre, scene.pair.pixel_m(), resolution, crs)
-            gridder = Gridder(scene.pair.cameras, grid, not no_fill)
-            pieces = run.map(
-                lambda tile: process_tile(scene, tile, matcher, gridder),
-                plan_tiles(scene),
-                (0.1, 0.92),
-                "Matching",
-            )
-            figures, summary = write_dsm(
-                list(pieces), gridder, paths, f"Check that {pair.names} are clear views of one place.", run
-            )
-            used, sentence = matcher_figures(matcher(), run)
-            figures |= scene.figures | used
-            figures["images"] = [str(image.path.absolute()) for image in pair.images]
-            summary.append(sentence)
-            result = run.result(outputs, figures, summary, paths["report"])
+            check_for_dsm(reference, likely, layout.vertical.datum, outputs, overwrite)
+        if dry_run:
+            return run.result({}, *estimate(views, likely, layout.grid, str(model), run.threads))
+        result = _make(views, candidates, layout, outputs, options, run)
     return scored(result, reference, DSM, overwrite, run) if reference else result
+
+
+def _make(
+    views: list[View],
+    candidates: dict[Views, StereoPair],
+    layout: DsmLayout,
+    outputs: dict[str, Path],
+    options: dict,
+    run: Run,
+) -> dict:
+    model = str(options["model"])
+    model = (
+        model if model in ("default", *BASELINES) or not options["scheduler"] else str(Path(model).absolute())
+    )
+    # What a tile is made from, and then what else must not be overwritten.
+    sources = [
+        *(path for view in views for path in view.files),
+        *(Path(path) for path in (model, options["dem"]) if path),
+    ]
+    others = [path for part in (layout.vertical, layout.area, *layout.masks) if part for path in part.files]
+    others += [Path(options["grid_like"])] if options["grid_like"] else []
+    key = job_key(
+        sources + others,
+        sorted((name, str(value)) for name, value in options.items() if name not in _INCIDENTAL),
+    )
+    store = TileStore(companion(outputs["output"], "unfinished"), key)
+    stale = [companion(outputs["output"], f"{name}.tif").name for name in _FUSION_LAYERS]
+    with (
+        staged(outputs, sources + others, options["overwrite"], stale) as paths,
+        store.opened(),
+        ExitStack() as stack,
+    ):
+        if options["scheduler"]:
+            choice = (
+                model,
+                options["device"],
+                options["foundation"] and str(options["foundation"]),
+                job_key([Path(model)], None),
+            )
+            cluster = stack.enter_context(connect(options["scheduler"], choice, sources))
+        else:
+            matcher = load_in_background(model, options["device"], options["foundation"])
+        block = adjust_block(views, candidates, run)
+        tasks = plan_tasks(list(block.surveys.values()), layout.grid, layout.fill)
+        runner = cluster.run if options["scheduler"] else local_runner(matcher, run.threads)
+        pieces, tiles = run_tasks(tasks, runner, store, run)
+        if options["scheduler"]:
+            used, sentence = matcher_figures(model, ", ".join(cluster.devices), cluster.notices, run)
+        else:
+            used, sentence = matcher_figures(model, matcher().device, matcher().notices, run)
+        remedy = (
+            f"Check that {' and '.join(str(view.path) for view in views[:3])} are clear views of one place."
+        )
+        figures, summary = write_dsm(pieces, layout, paths, remedy, run)
+        about, sentences = _describe(views, block, tiles)
+        result = run.result(
+            outputs, figures | about | used, [*summary, *sentences, sentence], paths["report"]
+        )
+    store.discard()
+    return result
+
+
+def _describe(views: Sequence[View], block: Block, tiles: dict) -> tuple[dict, list[str]]:
+    """The first pair's figures stand for all.
+
+    Its left image is the most vertical, and gives the orthoimage.
+    """
+    pairs = [{"views": list(key), **survey.figures} for key, survey in block.surveys.items()]
+    described = [
+        recorded_source(view.source)
+        | {
+            "acquired": view.acquired and view.acquired.isoformat(),
+            "shift_px": np.round(shift_px, 2).tolist(),
+        }
+        for view, shift_px in zip(views, block.shifts_px + 0, strict=True)
+    ]
+    first = next(iter(block.surveys))
+    figures = block.surveys[first].figures | {"images": [str(views[index].path) for index in first]}
+    sentences = [note for view in views for note in view.notes]
+    if len(views) > 2:
+        sentences.append(
+            f"Fused {len(pairs)} pairs of {len({view for key in block.surveys for view in key})} views."
+        )
+    if tiles["no_texture"] or tiles["outside_overlap"] or tiles["reused"]:
+        sentences.append(
+            "Of {total} tiles, {no_texture} had nothing to match, {outside_overlap} lay outside the "
+            "overlap or under "
+            "a mask, and {reused} were already finished.".format(**tiles)
+        )
+    return figures | {"views": described, "pairs": pairs, "tiles": tiles}, sentences

@@ -1,67 +1,148 @@
-"""The last step of `dsm` and `triangulate`: fusing the tiles and writing the layers."""
+"""The last step of `dsm` and `triangulate`: joining the tiles and writing the layers, a block at a time."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from rasterio.transform import Affine
+import shapely
+from pyproj.crs import CompoundCRS
 
 from ifma.errors import InputError
+from ifma.geometry.box import Box
+from ifma.geometry.fusion import DISAGREEMENT, PAIRS
 from ifma.geometry.gridding import FILLED, GREY, HEIGHT, UNCERTAINTY
-from ifma.io.heights import DATUM_TAG, ELLIPSOID
-from ifma.io.rasters import write_raster
-from ifma.pipeline.surfaces import Gridder, Piece
+from ifma.geometry.map_grid import MapGrid
+from ifma.geometry.placement import Placement, over_cells
+from ifma.io.areas import Area
+from ifma.io.ground_masks import GroundMask
+from ifma.io.heights import DATUM_TAG
+from ifma.io.placed import georeferencing_of
+from ifma.io.rasters import StreamedRaster
+from ifma.io.vertical import Vertical
+from ifma.pipeline.mosaic import Mosaic
+from ifma.pipeline.surfaces import PlacedPiece
 from ifma.progress import Progress
 
-VERTICAL_DATUM = ELLIPSOID.name
+MOST_CELLS = 2 * 10**10
+_SAMPLED_CELLS = 1_000_000
 _LAYERS = {
-    "output": (HEIGHT, f"Height above the {VERTICAL_DATUM}", "m", {DATUM_TAG: VERTICAL_DATUM}),
-    "uncertainty": (UNCERTAINTY, "Expected absolute height error", "m", {}),
-    "ortho": (GREY, "Orthoimage", "", {}),
-    "filled": (FILLED, "1 where the height was interpolated, not measured", "", {}),
+    "output": (HEIGHT, "Height above the {}", "m"),
+    "uncertainty": (UNCERTAINTY, "Expected absolute height error", "m"),
+    "ortho": (GREY, "Orthoimage", ""),
+    "filled": (FILLED, "1 where the height was interpolated, not measured", ""),
+    "pairs": (PAIRS, "Pairs that gave a height", ""),
+    "disagreement": (DISAGREEMENT, "The pairs' mean distance from the fused height", "m"),
 }
 
 
+@dataclass(frozen=True)
+class DsmLayout:
+    """What is to be written. `cells` are fixed when another raster's are shared."""
+
+    grid: MapGrid
+    fill: bool
+    vertical: Vertical = field(default_factory=Vertical)
+    area: Area | None = None
+    masks: Sequence[GroundMask] = ()
+    cells: Box | None = None
+
+    def extent(self, covered: Box) -> Box:
+        if self.cells or not self.area:
+            return self.cells or covered
+        outlines = self.area.outlines_on(
+            self.grid.placement(covered), Box(0, 0, covered.width, covered.height)
+        )
+        corners = shapely.get_coordinates(outlines).round() + np.array([covered.left, covered.top])
+        return Box.around(corners) & covered if len(corners) else Box(0, 0, 0, 0)
+
+    def finish(self, layers: np.ndarray, placement: Placement, box: Box) -> np.ndarray:
+        """Blank what is not wanted, and move the heights to their datum."""
+        if self.area:
+            layers[:, ~self.area.covers(placement, box)] = np.nan
+        for mask in self.masks:
+            layers[:, mask.covers(placement, box)] = np.nan
+        if (geoid := self.vertical.above_ellipsoid) and np.isfinite(layers[HEIGHT]).any():
+            layers[HEIGHT] -= over_cells(lambda cells: geoid(placement.degrees(cells)), box)[0]
+        return layers
+
+
 def write_dsm(
-    pieces: list[Piece], gridder: Gridder, paths: dict[str, Path], remedy: str, progress: Progress
+    pieces: Sequence[PlacedPiece], layout: DsmLayout, paths: dict[str, Path], remedy: str, progress: Progress
 ) -> tuple[dict, list[str]]:
     """Write the layers that `paths` names. Gives figures and their summary; `remedy` is for few heights."""
-    progress.report(0.92, "Joining the tiles")
-    surfaces = [piece.surface for piece in pieces if piece.surface]
-    if not surfaces:
+    if not any(piece.box for piece in pieces):
         raise InputError(f"No height could be measured. {remedy}")
-    cells, layers = gridder.fuse(surfaces)
-    known = np.isfinite(layers[HEIGHT])
-    if not known.any():
+    grid, datum, mosaic = layout.grid, layout.vertical.datum, Mosaic(pieces, layout.grid, layout.fill)
+    cells = layout.extent(mosaic.cells)
+    heights, uncertainties, filled = (
+        _write_layers(mosaic, layout, cells, paths, progress) if cells.area else [[]] * 3
+    )
+    if not len(heights):
+        if layout.area or layout.masks:
+            raise InputError(f"No height could be measured inside the area and outside the masks. {remedy}")
         raise InputError(
-            f"No cell of {gridder.grid.cell_m:g} m is half covered by heights. Give a finer --resolution."
+            f"No cell of {grid.cell_m:g} m is half covered by heights. Give a finer --resolution."
         )
-    grid = gridder.grid
-    placement = {"crs": grid.crs.to_wkt(), "transform": Affine.from_gdal(*grid.geotransform(cells))}
-
-    def write(name: str) -> None:
-        layer, description, unit, tags = _LAYERS[name]
-        write_raster(paths[name], layers[layer], description, unit, tags, **placement)
-
-    list(progress.map(write, [name for name in _LAYERS if name in paths], (0.95, 1), "Writing"))
-    low_m, high_m = np.percentile(layers[HEIGHT][known], (2, 98)).astype(float).round(2).tolist()
+    low_m, high_m = np.percentile(heights, (2, 98)).astype(float).round(2).tolist()
+    _, shared_px, kept_px = np.sum([piece.counts for piece in pieces], 0).tolist()
     figures: dict = {
         "crs": grid.crs.to_string(),
         "resolution_m": grid.cell_m,
-        "vertical_datum": VERTICAL_DATUM,
-        "completeness": round(100 * sum(p.kept_px for p in pieces) / sum(p.shared_px for p in pieces), 2),
-        "filled": round(100 * float(layers[FILLED][known].mean()), 2),
+        "vertical_datum": datum.name,
+        "completeness": round(100 * kept_px / max(shared_px, kept_px), 2),
+        "filled": round(100 * float(np.mean(filled)), 2),
         "height_range_m": [low_m, high_m],
     }
     if "uncertainty" in paths:
-        figures["median_uncertainty"] = round(float(np.median(layers[UNCERTAINTY][known])), 3)
+        figures["median_uncertainty"] = round(float(np.median(uncertainties)), 3)
     if figures["completeness"] < 50:
         progress.warn(f"Only {figures['completeness']:.0f}% of the overlap has a height. {remedy}")
     return figures, [
         f"{cells.width} x {cells.height} cells of {grid.cell_m:g} m in {grid.crs.name}.",
-        f"Most heights lie from {low_m:.0f} to {high_m:.0f} m above the {VERTICAL_DATUM}.",
+        f"Most heights lie from {low_m:.0f} to {high_m:.0f} m above the {datum.name}.",
         "{completeness:.1f}% of the overlap has a height; {filled:.1f}% of the cells were filled.".format(
             **figures
         ),
     ]
+
+
+def _write_layers(
+    mosaic: Mosaic, layout: DsmLayout, cells: Box, paths: dict[str, Path], progress: Progress
+) -> np.ndarray:
+    """Gives a sample of the known cells: height, uncertainty and filled."""
+    placement, datum = layout.grid.placement(cells), layout.vertical.datum
+    placing = georeferencing_of(placement)
+    # The same CRS for all layers would claim that an orthoimage has heights.
+    crs = (
+        CompoundCRS(f"{layout.grid.crs.name} + {datum.crs.name}", [layout.grid.crs, datum.crs])
+        if datum.crs
+        else layout.grid.crs
+    )
+    stride, samples = (cells & mosaic.cells).area // _SAMPLED_CELLS + 1, []
+
+    def make(box: Box) -> tuple[Box, np.ndarray]:
+        return box, layout.finish(mosaic.layers(box.moved(cells.left, cells.top)), placement, box)
+
+    with ExitStack() as files:
+        rasters = {}
+        for name, (layer, description, unit) in _LAYERS.items():
+            if name in paths and (mosaic.is_fused or layer < PAIRS):
+                own = placing | ({"crs": crs.to_wkt()} if layer == HEIGHT else {})
+                raster = StreamedRaster(
+                    paths[name], cells, np.float32, [description.format(datum.name)], unit, own, "average"
+                )
+                rasters[layer] = files.enter_context(closing(raster))
+        rasters[HEIGHT].tag({DATUM_TAG: datum.name})
+        for box, layers in progress.map(
+            make, placement.box.tiles(mosaic.block_cells), (0.9, 0.96), "Joining the tiles"
+        ):
+            for layer, raster in rasters.items():
+                raster.write(box, layers[layer])
+            known = np.flatnonzero(np.isfinite(layers[HEIGHT]))[::stride]
+            samples.append([layers[layer].ravel()[known] for layer in (HEIGHT, UNCERTAINTY, FILLED)])
+        list(progress.map(StreamedRaster.finish, list(rasters.values()), (0.96, 1), "Writing"))
+    return np.hstack(samples)

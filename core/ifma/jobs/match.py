@@ -72,7 +72,7 @@ def match(
                 )
             )
             known = np.isfinite(disparity)
-            used, sentence = matcher_figures(matcher(), run)
+            used, sentence = matcher_figures(matcher().name, matcher().device, matcher().notices, run)
             figures = used | {
                 "images": [str(image.path.absolute()) for image in (first, second)],
                 "range_px": list(found.range_px),

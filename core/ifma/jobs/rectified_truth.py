@@ -18,7 +18,7 @@ from ifma.io.images import Image, Warped
 from ifma.io.placed import placement_of
 from ifma.io.rasters import write_raster
 from ifma.io.rectified_folder import POLARITY_TAG
-from ifma.jobs.dsm_files import write_dsm
+from ifma.jobs.dsm_files import DsmLayout, write_dsm
 from ifma.matching.sgm_matcher import SgmMatcher
 from ifma.pipeline.epipolar import TILE_PX
 from ifma.pipeline.surfaces import Gridder
@@ -56,7 +56,7 @@ def write_truth(
         lambda degrees: offset_m - to_datum(degrees),
         scene.pair.cameras,
         rectification,
-        surface_range_px(rectification, scene.pair.heights_m),
+        surface_range_px(rectification, scene.terrain_m),
     )
     layers, tiles = np.empty((2, *box.shape), np.float32), box.tiles(TILE_PX)
     left = Warped(scene.pair.images[0], rectification.left)
@@ -91,7 +91,13 @@ def _register(scene: Survey, reference: HeightRaster, scratch: Path, progress: P
     )
     quiet = Progress(None, progress.threads)
     remedy = "The reference cannot be registered to this pair: give --no-register."
-    write_dsm(list(pieces), gridder, {"output": scratch}, remedy, quiet)
+    write_dsm(
+        [piece.placed() for piece in pieces],
+        DsmLayout(gridder.grid, False),
+        {"output": scratch},
+        remedy,
+        quiet,
+    )
     with Image(scratch) as image:
         surface = HeightRaster(image, placement_of(image))  # type: ignore[arg-type]
         try:

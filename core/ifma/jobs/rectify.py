@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from ifma.errors import InputError
 from ifma.geometry.box import Box
+from ifma.io.areas import read_area
 from ifma.io.images import Image
 from ifma.io.outputs import staged
 from ifma.io.rasters import write_raster
 from ifma.io.rectified_folder import POLARITY_TAG, folder_files, truth_files, write_geometry
+from ifma.jobs.dsm_inputs import Paths, open_views
 from ifma.jobs.rectified_truth import write_truth
 from ifma.jobs.reference_runs import reference_dsm
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
 from ifma.pipeline.epipolar import TILE_PX
-from ifma.pipeline.pair import checked_pair
+from ifma.pipeline.pair import MOST_PIXELS, checked_pair
 from ifma.pipeline.survey import survey
 from ifma.pipeline.tiles import surface_range_px
 from ifma.progress import Listener
@@ -31,8 +33,12 @@ def rectify(
     right: PathLike,
     *,
     output: PathLike,
+    aoi: PathLike | None = None,
     reference: PathLike | None = None,
     no_register: bool = False,
+    no_vendor_masks: bool = False,
+    rpc: Paths = None,
+    band: int | None = None,
     threads: int | None = None,
     overwrite: bool = False,
     on_event: Listener | None = None,
@@ -41,31 +47,33 @@ def rectify(
 
     Raises InputError.
     """
-    COMMANDS["rectify"].check(threads=threads)
+    options = dict(locals())
+    COMMANDS["rectify"].check(**options)
     run, folder = Run("rectify", on_event, threads), Path(output).absolute()
     outputs = folder_files(folder) | (truth_files(folder) if reference else {})
-    with (
-        Image(left) as first,
-        Image(right) as second,
-        Image(reference) if reference else nullcontext() as lidar,
-    ):
-        pair = checked_pair(first, second)
-        truth = reference_dsm(lidar, pair) if lidar else None
-        inputs = [path for image in (first, second, lidar) if image for path in image.files]
+    with ExitStack() as files:
+        (first, second), _ = open_views([left, right], options, files)
+        pair, lidar = (
+            checked_pair(first, second, read_area(aoi) if aoi else None),
+            reference and files.enter_context(Image(reference)),
+        )
+        truth = reference_dsm(lidar, [pair]) if lidar else None
+        inputs = [path for part in (first, second, lidar, pair.area) if part for path in part.files]
         with staged(
             outputs, inputs, overwrite, [path.name for path in truth_files(folder).values()]
         ) as paths:
             run.report(0.03, "Finding tie points")
             scene = survey(pair)
             rectification, box = scene.pair.frame()
-            if rectification.row_error_px > _LARGEST_ROW_ERROR_PX:
+            if rectification.row_error_px > _LARGEST_ROW_ERROR_PX or box.area > MOST_PIXELS:
                 raise InputError(
-                    f"{pair.names} are too large for one rectification: rows would be off by "
-                    f"{rectification.row_error_px:.2f} px. Crop the left image, or use 'dsm'."
+                    f"{pair.names} are too large for one rectification: {box.area / 1e6:.0f} million "
+                    "pixels, whose "
+                    f"rows would be off by {rectification.row_error_px:.2f} px. Give an --aoi, or use 'dsm'."
                 )
             rectification, box = rectification.moved(-box.left, -box.top), Box(0, 0, box.width, box.height)
             views = scene.pair.seen_through(rectification)
-            around = surface_range_px(rectification, scene.pair.heights_m)
+            around = surface_range_px(rectification, scene.terrain_m)
             spans = run.map(
                 lambda tile: views.sketch(tile, around).range_in(tile),
                 box.tiles(TILE_PX),
@@ -86,6 +94,8 @@ def rectify(
             list(run.map(write, ["left", "right"], (0.4, 0.5 if truth else 1), "Writing"))
             figures = scene.figures | {"range_px": range_px, "size_px": [box.width, box.height]}
             summary = [
+                *first.notes,
+                *second.notes,
                 f"{box.width} x {box.height} px, with disparities from {range_px[0]} to {range_px[1]} px.",
                 f"Tie points miss their row by {scene.row_error_px:.2f} px (median).",
             ]

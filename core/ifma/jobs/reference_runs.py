@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from ifma.evaluation.scales import DISPARITY, DSM, SCALES, Scale
 from ifma.geometry.box import Box, scattered
 from ifma.geometry.map_grid import utm_zone
 from ifma.geometry.placement import WGS84, Mapping
-from ifma.io.heights import ELLIPSOID
+from ifma.io.heights import ELLIPSOID, Datum
 from ifma.io.images import Image
 from ifma.io.outputs import check_outputs, staged
 from ifma.io.placed import placement_of
@@ -30,8 +31,10 @@ from ifma.pipeline.pair import StereoPair
 _RUN_KEYS = ("outputs", "summary", "warnings", "seconds")
 
 
-def reference_dsm(image: Image, pair: StereoPair) -> tuple[HeightRaster, Mapping]:
-    """The reference, and what takes ellipsoidal heights to its datum.
+def reference_dsm(
+    image: Image, pairs: Sequence[StereoPair], datum: Datum = ELLIPSOID
+) -> tuple[HeightRaster, Mapping]:
+    """The reference, and what takes heights above `datum` to its own.
 
     Raises InputError if it cannot serve.
     """
@@ -42,20 +45,24 @@ def reference_dsm(image: Image, pair: StereoPair) -> tuple[HeightRaster, Mapping
             f"{image.path} is not a georeferenced DSM ({why}). Give one; a DSM from DFC2019 needs its "
             "_DSM.txt beside it."
         )
-    reference = HeightRaster(image, replace(placement, crs=placement.crs or utm_zone(*pair.centre[:2])))
-    area = pair.cameras[0].localise(pair.overlap, np.array(pair.heights_m)[:, None]).reshape(-1, 3)[:, :2]
+    reference = HeightRaster(image, replace(placement, crs=placement.crs or utm_zone(*pairs[0].centre[:2])))
+    area = np.vstack([pair.ground_under(pair.overlap) for pair in pairs])[:, :2]
     try:
         cells = reference.placement.from_map(area, WGS84)
     except ProjError as error:
         raise InputError(f"{image.path} has a CRS that cannot be linked to WGS84. Reproject it.") from error
-    _check_has_values(image, Box.around(np.nan_to_num(cells).clip(-9, 2**31)), f"where {pair.names} overlap")
-    change = datum_change(ELLIPSOID, pair.images[0].path, reference, area, None)
+    _check_has_values(
+        image, Box.around(np.nan_to_num(cells).clip(-9, 2**31)), f"where {pairs[0].names} overlap"
+    )
+    change = datum_change(datum, pairs[0].images[0].path, reference, area, None)
     return reference, change[0] if change else lambda degrees: np.zeros(len(degrees))
 
 
-def check_for_dsm(reference: PathLike, pair: StereoPair, outputs: dict[str, Path], overwrite: bool) -> None:
+def check_for_dsm(
+    reference: PathLike, pairs: Sequence[StereoPair], datum: Datum, outputs: dict[str, Path], overwrite: bool
+) -> None:
     with Image(reference) as image:
-        reference_dsm(image, pair)
+        reference_dsm(image, pairs, datum)
         _check_outputs(image, outputs, overwrite)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -56,11 +56,8 @@ def load_in_background(model: PathLike, device: str, foundation: PathLike | None
     return loading.result
 
 
-def matcher_figures(matcher: Matcher, progress: Progress) -> tuple[dict, str]:
+def matcher_figures(name: str, device: str, notices: Iterable[str], progress: Progress) -> tuple[dict, str]:
     """What matched and where, as figures and a sentence. Passes on the matcher's notices."""
-    for notice in matcher.notices:
+    for notice in notices:
         progress.warn(notice)
-    return {
-        "model": matcher.name,
-        "device": matcher.device,
-    }, f"Matched with '{matcher.name}' on {matcher.device}."
+    return {"model": name, "device": device}, f"Matched with '{name}' on {device}."

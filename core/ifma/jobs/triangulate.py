@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from ifma.geometry.viewing import convergence_deg, pixel_size_m
 from ifma.io.images import Image, Warped
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rectified_folder import folder_files, read_geometry
-from ifma.jobs.dsm_files import write_dsm
+from ifma.io.vertical import choose_vertical
+from ifma.jobs.dsm_files import DsmLayout, write_dsm
 from ifma.jobs.run import PathLike, Run
 from ifma.matching.matcher import Match
 from ifma.matching.segments import without_speckles
@@ -31,6 +33,7 @@ def triangulate(
     folder: PathLike,
     *,
     output: PathLike,
+    geoid: PathLike | None = None,
     resolution: float | None = None,
     crs: str | None = None,
     no_fill: bool = False,
@@ -53,9 +56,14 @@ def triangulate(
         pair = EpipolarPair(Warped(left, np.eye(3)), Warped(right, np.eye(3)))
         middle = transform(np.linalg.inv(rectification.left), left.box.centre)
         centre = cameras[0].localise(middle, rectification.height_m)
-        gridder = Gridder(
-            cameras, MapGrid.choose(centre, pixel_size_m(cameras[0], centre), resolution, crs), not no_fill
+        to_image = np.linalg.inv(rectification.left)
+        pixel_m = pixel_size_m(cameras[0], centre) * abs(np.linalg.det(to_image)) ** 0.5
+        reach = cameras[0].localise(
+            transform(to_image, left.box.grown(MARGIN_PX).corners), rectification.height_m
         )
+        vertical = choose_vertical(os.fspath(geoid) if geoid else None, reach[:, :2])
+        layout = DsmLayout(MapGrid.choose(centre, pixel_m, resolution, crs), not no_fill, vertical)
+        gridder = Gridder(cameras, layout.grid, layout.fill)
 
         def grid_tile(tile: Box) -> Piece:
             box = tile.grown(MARGIN_PX) & left.box
@@ -72,6 +80,6 @@ def triangulate(
         ) as paths:
             pieces = list(run.map(grid_tile, left.box.tiles(TILE_PX), (0.05, 0.92), "Triangulating"))
             remedy = f"Check that {given.path} is left column minus right column, in pixels, for {folder}."
-            figures, summary = write_dsm(pieces, gridder, paths, remedy, run)
+            figures, summary = write_dsm([piece.placed() for piece in pieces], layout, paths, remedy, run)
             figures["convergence_deg"] = round(convergence_deg(cameras, centre), 2)
             return run.result(outputs, figures, summary, paths["report"])

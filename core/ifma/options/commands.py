@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from ifma.options import learning, scoring
+from ifma.options import learning, scenes, scoring
 from ifma.options.declaration import Command, Kind, Option, positional
 
-LEFT = positional(
-    "left", "Left image", "A satellite image with its RPC camera model. Prefer the view nearer to vertical."
-)
+LEFT = positional("left", "Left image", "A satellite image with its RPC camera model.")
 RIGHT = positional("right", "Right image", "An image of the same place from another angle, with its RPC.")
-DSM_OUTPUT = Option(
-    "output", Kind.RASTER_OUTPUT, "DSM", "The surface model: a GeoTIFF of metres above the WGS84 ellipsoid."
-)
+DSM_OUTPUT = Option("output", Kind.RASTER_OUTPUT, "DSM", "The surface model: a GeoTIFF of heights in metres.")
 RESOLUTION = Option(
     "resolution",
     Kind.NUMBER,
@@ -94,19 +90,31 @@ SEED = Option("seed", Kind.INTEGER, "Seed", "The same seed gives the same scene.
 _COMMANDS = (
     Command(
         "dsm",
-        "DSM from a stereo pair",
-        "Turns two satellite images with RPCs into a surface model, with its uncertainty and an orthoimage.",
+        "DSM from stereo images",
+        "Turns two or more satellite images with RPCs into a surface model, with its uncertainty and an "
+        "orthoimage.",
         (
             LEFT,
             RIGHT,
+            scenes.MORE,
+            scenes.AOI,
             scoring.REFERENCE_DSM,
+            scenes.GEOID,
             RESOLUTION,
             CRS,
+            scenes.GRID_LIKE,
+            scenes.DEM,
+            scenes.MASK,
+            scenes.NO_VENDOR_MASKS,
+            scenes.RPC,
+            scenes.BAND,
             NO_FILL,
             MODEL,
             learning.FOUNDATION,
             DEVICE,
             THREADS,
+            scenes.SCHEDULER,
+            scenes.DRY_RUN,
             OVERWRITE,
             DSM_OUTPUT,
         ),
@@ -118,8 +126,12 @@ _COMMANDS = (
         (
             LEFT,
             RIGHT,
+            scenes.AOI,
             scoring.TRUTH_DSM,
             scoring.NO_REGISTER,
+            scenes.NO_VENDOR_MASKS,
+            scenes.RPC,
+            scenes.BAND,
             THREADS,
             OVERWRITE,
             Option(
@@ -160,6 +172,7 @@ _COMMANDS = (
         (
             positional("disparity", "Disparity", "Left column minus right column, on the grid of left.tif."),
             positional("folder", "Rectified pair", "The folder that 'rectify' wrote.", Kind.FOLDER),
+            scenes.GEOID,
             RESOLUTION,
             CRS,
             NO_FILL,

@@ -11,6 +11,10 @@ from ifma.errors import InputError
 
 class Kind(Enum):
     RASTER = auto()
+    RASTERS = auto()
+    # A polygon file, or west,south,east,north in degrees.
+    AREA = auto()
+    FILES = auto()
     VECTOR = auto()
     # A field of the command's VECTOR option.
     FIELD = auto()
@@ -53,7 +57,10 @@ class Option:
 
     @property
     def required(self) -> bool:
-        return self.positional or self.kind in (Kind.RASTER_OUTPUT, Kind.FOLDER_OUTPUT)
+        return (self.positional and self.kind is not Kind.RASTERS) or self.kind in (
+            Kind.RASTER_OUTPUT,
+            Kind.FOLDER_OUTPUT,
+        )
 
     def check(self, value: Any) -> None:
         """Raise InputError when a given value lies outside the bounds, or is not one of the choices."""

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import shapely
 
 from ifma.errors import InputError
 from ifma.geometry.box import Box, transform
 from ifma.geometry.rectification import Rectification, rectify_area
 from ifma.geometry.rpc import Rpc
 from ifma.geometry.viewing import convergence_deg, footprint, local_metres, pixel_size_m, shared_area
+from ifma.io.areas import Area
 from ifma.io.images import Image, Warped
 from ifma.pipeline.epipolar import EpipolarPair
+from ifma.pipeline.terrain import LAND_HEIGHTS_M, Terrain
 
 LEAST_CONVERGENCE_DEG = 2.0
 LARGEST_POINTING_ERROR_PX = 56
+# Of a rectified pair, which is held in memory.
 MOST_PIXELS = 100_000_000
 _SMALLEST_SIDE_PX = 96
+# A left image may be this much finer than the right before it is matched at a coarser scale.
+_FINER = 1.3
+# Roofs this far above the terrain are still looked for when they lean out of the area of interest.
+_TOWERS_M = 200
 
 
 @dataclass(frozen=True)
 class StereoPair:
-    """`heights_m` bounds the terrain: at first by the RPCs' own range, later by tie points."""
+    """`heights_m` bounds the terrain: at first by the RPCs' own range or a DEM, later by tie points."""
 
     images: tuple[Image, Image]
     cameras: tuple[Rpc, Rpc]
     heights_m: tuple[float, float]
+    area: Area | None = None
+    terrain: Terrain | None = None
 
     @property
     def names(self) -> str:
@@ -35,27 +45,53 @@ class StereoPair:
 
     @cached_property
     def overlap(self) -> np.ndarray:
-        """The corners of the left pixels that the right image may see, `N x 2`."""
+        """The corners of the left pixels that the right image may see, inside any area: `N x 2`."""
         seen = footprint(self.cameras[1], self.images[1].box.grown(LARGEST_POINTING_ERROR_PX), self.heights_m)
-        return shared_area(self.images[0].box.corners, self.cameras[0].project(seen))
+        shared = shared_area(self.images[0].box.corners, self.cameras[0].project(seen))
+        if self.area is None or not len(shared):
+            return shared
+        wanted = shapely.get_coordinates(shapely.convex_hull(self.area.near(self.ground_under(shared))))
+        if not len(wanted):
+            return wanted
+        corners = np.concatenate([np.insert(wanted, 2, height_m, 1) for height_m in self._reach_m])
+        return shared_area(shared, self.cameras[0].project(corners))
 
     @cached_property
     def centre(self) -> np.ndarray:
         """A ground point in the middle of the overlap."""
         return self.cameras[0].localise(self.overlap.mean(0), sum(self.heights_m) / 2)
 
+    @cached_property
+    def shrink(self) -> float:
+        """Left pixels in a rectified one. Detail that the right image lacks cannot be matched."""
+        left_m, right_m = (pixel_size_m(camera, self.centre) for camera in self.cameras)
+        return right_m / left_m if right_m > _FINER * left_m else 1
+
+    @property
+    def _reach_m(self) -> tuple[float, float]:
+        return self.heights_m[0], self.heights_m[1] + _TOWERS_M
+
+    def ground_under(self, pixels: np.ndarray) -> np.ndarray:
+        """Points whose hull holds whatever these left pixels may see."""
+        return self.cameras[0].localise(pixels, np.array(self._reach_m)[:, None]).reshape(-1, 3)
+
+    def heights_under(self, pixels: np.ndarray, otherwise_m: tuple[float, float]) -> tuple[float, float]:
+        found = self.terrain and self.terrain.range_under(self.cameras[0], pixels, otherwise_m)
+        return found or otherwise_m
+
     def convergence_deg(self) -> float:
         return convergence_deg(self.cameras, self.centre)
 
     def pixel_m(self) -> float:
-        return pixel_size_m(self.cameras[0], self.centre)
+        """Of a rectified pixel."""
+        return pixel_size_m(self.cameras[0], self.centre) * self.shrink
 
     def rectify(self, pixels: np.ndarray, heights_m: tuple[float, float]) -> Rectification:
-        return rectify_area(*self.cameras, pixels, heights_m)
+        return rectify_area(*self.cameras, pixels, heights_m).shrunk(self.shrink)
 
     def frame(self) -> tuple[Rectification, Box]:
         """One rectification for the whole overlap, and the box that the overlap fills in it."""
-        rectification = self.rectify(Box.around(self.overlap).lattice(7), self.heights_m)
+        rectification = self.rectify(Box.around(self.overlap).grown(8).lattice(7), self.heights_m)
         return rectification, Box.around(transform(rectification.left, self.overlap))
 
     def seen_through(self, rectification: Rectification) -> EpipolarPair:
@@ -74,19 +110,28 @@ def check_two_images(left: Image, right: Image) -> None:
             )
 
 
-def checked_pair(left: Image, right: Image) -> StereoPair:
-    """Raises InputError for whatever the headers alone show to be wrong."""
+def checked_pair(
+    left: Image, right: Image, area: Area | None = None, terrain: Terrain | None = None
+) -> StereoPair:
+    """Raises InputError for whatever the headers and a DEM show to be wrong."""
     check_two_images(left, right)
     cameras = left.camera(), right.camera()
     lows, highs = zip(*(camera.height_range_m for camera in cameras), strict=True)
     # RPCs of small crops often state less than the terrain's range.
-    pair = StereoPair((left, right), cameras, (max(min(lows) - 200, -700), min(max(highs) + 200, 9200)))
+    heights_m = max(min(lows) - 200, LAND_HEIGHTS_M[0]), min(max(highs) + 200, LAND_HEIGHTS_M[1])
+    if terrain and heights_m[0] < heights_m[1]:
+        found = terrain.range_under(cameras[0], left.box.corners, heights_m)
+        if found is None:
+            raise InputError(
+                f"{terrain.path} has no heights under {left.path}. Give a DEM of this place, or none."
+            )
+        heights_m = found
+    pair = StereoPair((left, right), cameras, heights_m, None, terrain)
     # An RPC means nothing far from its image, so compare footprints before projecting one into the other.
     grounds = [
-        footprint(camera, image.box, pair.heights_m)
-        for camera, image in zip(cameras, pair.images, strict=True)
+        footprint(camera, image.box, heights_m) for camera, image in zip(cameras, pair.images, strict=True)
     ]
-    if not np.isfinite(grounds).all() or pair.heights_m[0] >= pair.heights_m[1]:
+    if not np.isfinite(grounds).all() or heights_m[0] >= heights_m[1]:
         raise InputError(f"{pair.names} have RPCs with impossible heights. Give the RPCs as delivered.")
     first, second = (local_metres(ground, grounds[0][0])[:, :2] for ground in grounds)
     if not len(shared_area(first, second)) or not len(pair.overlap):
@@ -101,9 +146,14 @@ def checked_pair(left: Image, right: Image) -> StereoPair:
             f"{' (they may be the same image)' if convergence < 0.05 else ''}. "
             f"Give views at least {LEAST_CONVERGENCE_DEG:g}° apart; 10° to 30° is best."
         )
-    if (pixels := Box.around(pair.overlap).area) > MOST_PIXELS:
+    return within(pair, area)
+
+
+def within(pair: StereoPair, area: Area | None) -> StereoPair:
+    limited = replace(pair, area=area)
+    if area and not len(limited.overlap):
+        around = "around longitude {:.4f}, latitude {:.4f}".format(*replace(pair, area=None).centre)
         raise InputError(
-            f"{pair.names} overlap in {pixels / 1e6:.0f} million pixels, and the limit is "
-            f"{MOST_PIXELS // 10**6} million. Crop the left image: gdal_translate -srcwin keeps its RPC."
+            f"{area.name} lies outside the overlap of {pair.names}, {around}. Give an area inside it."
         )
-    return pair
+    return limited

@@ -1,4 +1,4 @@
-"""Tie points over the scene: they correct the pointing and find the terrain's height without a DEM."""
+"""Tie points over a pair: they measure its pointing and find the terrain's height without a DEM."""
 
 from __future__ import annotations
 
@@ -8,73 +8,121 @@ import numpy as np
 
 from ifma.errors import InputError
 from ifma.geometry.box import Box, scattered, transform
+from ifma.geometry.pointing import Pointing, Sighting
+from ifma.geometry.rpc import Rpc
 from ifma.matching.ties import ENOUGH_TIES
-from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX, StereoPair
+from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX, StereoPair, within
+from ifma.progress import in_threads
 
-_SITE_PX = 1536
-_ENOUGH_SITES, _MOST_SITES = 4, 16
+_SITE_PX, _SMALLEST_SITE_PX = 1536, 768
+_ENOUGH_SITES, _MOST_SITES = 12, 200
 _ATTEMPTS = 160
 # Ties miss valley floors and summits.
 _UNSEEN_RELIEF_M = 60
 
 
 @dataclass(frozen=True)
+class Site:
+    """`offset_px` is how far across the epipolar lines the right image shows what its camera expects."""
+
+    ground: np.ndarray
+    offset_px: np.ndarray
+    heights_m: np.ndarray
+    residuals_px: np.ndarray
+
+
+@dataclass(frozen=True)
 class Survey:
-    """`pair` has its right camera corrected. `search_m` is where a tile should look for its own terrain."""
+    """`search_m` is where a tile should look for its own terrain; `terrain_m` is where the ties lie."""
 
     pair: StereoPair
     search_m: tuple[float, float]
-    tie_points: int
-    pointing_px: float
-    row_error_px: float
+    terrain_m: tuple[float, float]
+    sites: list[Site]
+    is_large: bool
+
+    @property
+    def row_error_px(self) -> float:
+        return float(np.median(np.concatenate([site.residuals_px for site in self.sites])))
 
     @property
     def figures(self) -> dict:
+        offset_px = np.median([site.offset_px for site in self.sites], 0)
         return {
             "convergence_deg": round(self.pair.convergence_deg(), 2),
-            "tie_points": self.tie_points,
-            "pointing_correction_px": round(self.pointing_px, 2),
+            "tie_points": sum(len(site.heights_m) for site in self.sites),
+            "pointing_correction_px": round(float(np.linalg.norm(offset_px)), 2),
             "row_error_px": round(self.row_error_px, 3),
         }
 
+    def terrain_near(self, pixels: np.ndarray) -> tuple[float, float]:
+        """The heights of the ties at the two sites nearest to some left pixels."""
+        distances = [
+            np.linalg.norm(self.pair.cameras[0].project(site.ground) - pixels.mean(0)) for site in self.sites
+        ]
+        return _around(np.concatenate([self.sites[index].heights_m for index in np.argsort(distances)[:2]]))
+
+    def sightings(self, views: tuple[int, int]) -> list[Sighting]:
+        return [Sighting(views, site.ground, site.offset_px) for site in self.sites]
+
+    def with_cameras(self, left: Rpc, right: Rpc) -> Survey:
+        return replace(self, pair=replace(self.pair, cameras=(left, right)))
+
 
 def survey(pair: StereoPair) -> Survey:
+    """With the right camera shifted onto the left one's epipolar lines."""
+    found = measure(pair)
+    pointing = Pointing(pair.cameras, found.sightings((0, 1)), may_drift=False)
+    return found.with_cameras(pair.cameras[0], pointing.corrected(pointing.solve())[1])
+
+
+def measure(pair: StereoPair, threads: int = 1) -> Survey:
+    """The cameras stay as they are. Raises InputError without ties."""
     frame, whole = pair.frame()
-    sites = scattered(whole.tiles(_SITE_PX))
-    shifts, heights, residuals = [], [], []
-    for site in sites[:_MOST_SITES]:
-        pixels = transform(np.linalg.inv(frame.left), site.lattice(5))
-        rectification = pair.rectify(pixels, pair.heights_m)
-        box = Box.around(transform(rectification.left, pixels))
-        range_px = (
-            rectification.disparity_at(pair.heights_m[0]),
-            rectification.disparity_at(pair.heights_m[1]),
-        )
-        ties = pair.seen_through(rectification).ties(box, range_px, LARGEST_POINTING_ERROR_PX, _ATTEMPTS)
-        if len(ties) < ENOUGH_TIES:
-            continue
-        # Over the whole range of heights the affine model is rough, so measure against the cameras.
-        heights_m = rectification.height_at(ties.disparity)
-        ground = pair.cameras[0].localise(
-            transform(np.linalg.inv(rectification.left), ties.points), heights_m
-        )
-        expected_rows = transform(rectification.right, pair.cameras[1].project(ground))[:, 1]
-        offsets = ties.points[:, 1] + ties.row_offset - expected_rows
-        shifts.append(rectification.pointing_shift(float(np.median(offsets))))
-        residuals += list(np.abs(offsets - np.median(offsets)))
-        heights += list(heights_m)
-        if len(shifts) == _ENOUGH_SITES:
+    if pair.area:  # A small area may be all water, or too small for ties.
+        whole = whole.grown(max(_SMALLEST_SITE_PX - min(whole.shape), 0) // 2)
+    boxes, sites = scattered(whole.tiles(_SITE_PX)), list[Site]()
+    pixels = (transform(np.linalg.inv(frame.left), box.lattice(5)) for box in boxes[:_MOST_SITES])
+    for site in in_threads(lambda own: _measure_site(pair, own), pixels, threads, ahead=1):
+        sites += [site] if site else []
+        if len(sites) == _ENOUGH_SITES:
             break
-    if not shifts:
+    if not sites:
         raise InputError(
             f"{pair.names} have too few tie points: under {ENOUGH_TIES} patches match. They may not "
-            "overlap, may show only cloud or water, or their RPCs may be over 50 px apart. "
-            "Give clear views of one place."
+            "overlap, may show only cloud or water, or their RPCs may be over 50 px apart. Give clear "
+            "views of "
+            f"one place{f', and check that {pair.terrain.path} is in metres' if pair.terrain else ''}."
         )
-    shift = np.median(shifts, 0)
-    terrain_m = min(heights) - _UNSEEN_RELIEF_M, max(heights) + _UNSEEN_RELIEF_M
-    corrected = replace(pair, cameras=(pair.cameras[0], pair.cameras[1].shifted(shift)), heights_m=terrain_m)
-    search_m = terrain_m if len(sites) == 1 else pair.heights_m
-    return Survey(
-        corrected, search_m, len(heights), float(np.linalg.norm(shift)), float(np.median(residuals))
+    terrain_m = _around(np.concatenate([site.heights_m for site in sites]))
+    # Where no site was, there may be a summit.
+    bounded = within(replace(pair, heights_m=terrain_m), pair.area) if len(sites) == len(boxes) else pair
+    return Survey(bounded, terrain_m if len(boxes) == 1 else pair.heights_m, terrain_m, sites, len(boxes) > 1)
+
+
+def _around(heights_m: np.ndarray) -> tuple[float, float]:
+    return float(heights_m.min()) - _UNSEEN_RELIEF_M, float(heights_m.max()) + _UNSEEN_RELIEF_M
+
+
+def _measure_site(pair: StereoPair, pixels: np.ndarray) -> Site | None:
+    search_m = pair.heights_under(pixels, pair.heights_m)
+    rectification = pair.rectify(pixels, search_m)
+    box = Box.around(transform(rectification.left, pixels))
+    range_px = rectification.disparity_at(search_m[0]), rectification.disparity_at(search_m[1])
+    ties = pair.seen_through(rectification).ties(box, range_px, LARGEST_POINTING_ERROR_PX, _ATTEMPTS)
+    if len(ties) < ENOUGH_TIES:
+        return None
+    # Over the whole range of heights the affine model is rough, so measure against the cameras.
+    heights_m, seen = (
+        rectification.height_at(ties.disparity),
+        transform(np.linalg.inv(rectification.left), ties.points),
     )
+    expected_rows = transform(
+        rectification.right, pair.cameras[1].project(pair.cameras[0].localise(seen, heights_m))
+    )[:, 1]
+    offsets = ties.points[:, 1] + ties.row_offset - expected_rows
+    middle, offset_px = (
+        pair.cameras[0].localise(seen.mean(0), float(np.median(heights_m))),
+        float(np.median(offsets)),
+    )
+    return Site(middle, rectification.pointing_shift(offset_px), heights_m, np.abs(offsets - offset_px))

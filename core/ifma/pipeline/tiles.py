@@ -13,6 +13,7 @@ from ifma.geometry.viewing import shared_area
 from ifma.matching.matcher import Matcher
 from ifma.matching.ties import ENOUGH_TIES
 from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, EpipolarPair
+from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX
 from ifma.pipeline.surfaces import Gridder, Piece
 from ifma.pipeline.survey import Survey
 
@@ -37,20 +38,28 @@ def plan_tiles(survey: Survey) -> list[Tile]:
     frame, whole = survey.pair.frame()
     overlap = transform(frame.left, survey.pair.overlap)
     outlines = [shared_area(box.corners, overlap) for box in whole.tiles(TILE_PX)]
-    outlines = sorted(
-        (outline for outline in outlines if len(outline)), key=lambda outline: -Box.around(outline).area
+    outlines = sorted(filter(len, outlines), key=lambda outline: -Box.around(outline).area)
+    tiles, area = (
+        [Tile(transform(np.linalg.inv(frame.left), outline)) for outline in outlines],
+        survey.pair.area,
     )
-    return [Tile(transform(np.linalg.inv(frame.left), outline)) for outline in outlines]
+    return [tile for tile in tiles if area is None or len(area.near(survey.pair.ground_under(tile.outline)))]
 
 
 def rectify_tile(survey: Survey, tile: Tile) -> tuple[EpipolarPair, Rectification, tuple[float, float]]:
     """The tile's aligned views, their rectification, and the range in which its surface may lie."""
     pixels = Box.around(tile.outline).grown(MARGIN_PX).lattice(5)
-    rough = survey.pair.rectify(pixels, survey.search_m)
-    range_px = rough.disparity_at(survey.search_m[0]), rough.disparity_at(survey.search_m[1])
-    ties = survey.pair.seen_through(rough).ties(tile.box_in(rough), range_px, _POINTING_DRIFT_PX, _ATTEMPTS)
+    search_m = survey.pair.heights_under(pixels, survey.search_m)
+    rough = survey.pair.rectify(pixels, search_m)
+    views, range_px = (
+        survey.pair.seen_through(rough),
+        (rough.disparity_at(search_m[0]), rough.disparity_at(search_m[1])),
+    )
+    ties = views.ties(tile.box_in(rough), range_px, _POINTING_DRIFT_PX, _ATTEMPTS)
+    if len(ties) < ENOUGH_TIES and survey.is_large:  # The pointing may wander between the survey's sites.
+        ties = views.ties(tile.box_in(rough), range_px, LARGEST_POINTING_ERROR_PX, _ATTEMPTS)
     if len(ties) < ENOUGH_TIES:
-        (low_m, high_m), row_offset_px = survey.pair.heights_m, 0.0
+        (low_m, high_m), row_offset_px = search_m if survey.pair.terrain else survey.terrain_near(pixels), 0.0
         exact = survey.pair.rectify(pixels, (low_m, high_m))
     else:
         low_m, high_m = rough.height_at(ties.disparity.min()), rough.height_at(ties.disparity.max())
