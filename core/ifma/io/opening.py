@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from ifma.errors import InputError
@@ -17,6 +19,8 @@ _MOST_BLOCK_VALUES = 1 << 28
 
 # Raw and rectified images are not georeferenced, and should not be.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+# A view applies both its nodata value and its alpha band.
+warnings.filterwarnings("ignore", category=NodataShadowWarning)
 
 
 def single_threaded() -> rasterio.Env:
@@ -30,8 +34,13 @@ def open_raster(path: Path) -> DatasetReader:
     try:
         # Otherwise GDAL drops the vertical datum of older GeoTIFFs.
         with single_threaded(), rasterio.Env(GTIFF_REPORT_COMPD_CS=True):
-            return rasterio.open(path)
-    except RasterioError as error:
+            dataset = rasterio.open(path)
+            # A broken sidecar leaves an error pending, which rasterio raises from an unrelated property.
+            # The image is still good for --rpc, and asking for its camera names what is wrong.
+            with suppress(CPLE_BaseError):
+                _ = dataset.files, dataset.tags(ns="RPC"), dataset.colorinterp
+            return dataset
+    except (RasterioError, UnicodeError) as error:
         raise InputError(
             f"{path} cannot be opened: it is truncated, or not a raster ({error}). Give a whole image."
         ) from error

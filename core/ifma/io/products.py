@@ -55,7 +55,7 @@ def product_of(path: Path) -> Product | None:
         names = whole.stem[4:], whole.stem[4:].rpartition("_")[0]
         for name in names:
             if index := beside(path.with_name(f"DIM_{name}.XML"), ".XML"):
-                return _dimap(index, piece)
+                return _dimap(index, path, piece)
     if piece and (index := beside(whole, ".TIL")):
         return _maxar(index, path)
     return None
@@ -67,10 +67,14 @@ def is_later_piece(path: Path) -> bool:
     return piece is not None and max(map(int, piece.groups())) > 1
 
 
-def _dimap(index: Path, piece: re.Match | None) -> Product:
+def _dimap(index: Path, path: Path, piece: re.Match | None) -> Product | None:
     rpc = beside(index.with_name("RPC_" + index.name[4:]), ".XML")
     with reading(index, "list of pieces", _REMEDY):
-        tiling = xml_in(index).find(".//Regular_Tiling")
+        root = xml_in(index)
+        listed = [index.name] + [file.get("href", "") for file in root.iter("DATA_FILE_PATH")]
+        if path.name.upper() not in (Path(name).name.upper() for name in listed):
+            return None  # Such as a crop that was saved beside its source.
+        tiling = root.find(".//Regular_Tiling")
         if tiling is None:
             return Product(index, rpc)
         if any(int(overlap.text or 0) for overlap in tiling if overlap.tag.startswith("OVERLAP_")):

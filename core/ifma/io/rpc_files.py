@@ -43,6 +43,8 @@ def read_rpc(path: Path) -> StatedRpc:
     with reading(path, "RPC", _REMEDY):
         with path.open("rb") as file:
             head = file.read(4096)
+        if not head:
+            raise ValueError("it is empty")
         if b"\0" in head or head.startswith((b"NITF", b"NSIF")) or path.suffix.upper() == ".TIL":
             return _of_raster(path)
         if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
