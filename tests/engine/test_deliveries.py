@@ -280,6 +280,19 @@ def test_a_broken_sidecar_is_named_and_can_be_replaced(deliver, folder, camera, 
         assert_sees(view, camera)
 
 
+def test_an_image_can_stand_for_its_own_rpc(deliver, folder, camera):
+    for path in (deliver("geom"), folder):
+        with View(Source(path, path)) as view:
+            assert_sees(view, camera)
+
+
+def test_a_piece_that_is_put_nowhere(deliver, folder):
+    index = deliver("til")
+    index.write_text(index.read_text().replace("ULRowOffset = 256", "ULRowOffset = " + "9" * 400))
+    with pytest.raises(InputError, match="outside any scene"):
+        read(next(folder.glob("*R2C1*")))
+
+
 def test_a_reduced_crop_scales_about_its_corner(deliver, camera):
     with View(Source(deliver("geom", step=4))) as view:
         assert_sees(view, camera, lambda points: (points - 1.5) / 4)

@@ -130,6 +130,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
         (lambda text: text + "adjustment_0.adj_param_1.parameter: 0.2\n", "adjustments"),
         (lambda text: "a = (\n" * 300_000, "is missing"),
         (lambda text: "\0\1\2" * 100, "neither UTF-8 text nor an image"),
+        (lambda text: "<a>" * 5_000_000, "more than 300,000 elements"),
         (lambda text: "<html/>", "neither Maxar's nor a DIMAP"),
         (lambda text: f'<!DOCTYPE a [<!ENTITY e0 "ha">{LAUGHS}]><a>&e10;</a>', "DOCTYPE"),
         (lambda text: '<!DOCTYPE a [<!ENTITY e SYSTEM "a_RPC.TXT">]><a>&e;</a>', "DOCTYPE"),
@@ -146,6 +147,6 @@ def test_bad_files_are_named_with_their_cause(town, text, tmp_path, spoiled, cau
 def test_huge_and_absent_files(text, tmp_path):
     (tmp_path / "huge").write_text(text * 2)
     os.truncate(tmp_path / "huge", 1 << 30)
-    for name, cause in (("huge", "larger than 16 MB"), ("absent", "does not exist"), (".", "not a file")):
+    for name, cause in (("huge", "larger than 2 MB"), ("absent", "does not exist"), (".", "not a file")):
         with pytest.raises(InputError, match=cause):
             read_rpc(tmp_path / name)

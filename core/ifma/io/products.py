@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from ifma.errors import InputError
+from ifma.io.opening import MOST_SIDE_PX
 from ifma.io.sidecars import beside, reading, settings_in, xml_in
 
 # Each vendor's file names, which hold the time of acquisition.
@@ -30,6 +31,10 @@ class Product:
     index: Path
     rpc: Path | None
     corner_px: tuple[int, int] = (0, 0)
+
+    def __post_init__(self) -> None:
+        if not all(0 <= offset < MOST_SIDE_PX for offset in self.corner_px):
+            raise ValueError("it puts the piece outside any scene")
 
 
 def image_in(path: Path) -> Path:

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from ifma.errors import InputError
 
-MOST_BYTES = 16 << 20
+_MOST_TEXT_MB, _MOST_XML_MB, _MOST_ELEMENTS = 2, 16, 300_000
 _SETTING = re.compile(r"^[ \t]*([\w.]+)[ \t]*[:=][ \t]*(\([^()]*\)|.*)", re.MULTILINE)
 
 
@@ -31,20 +31,29 @@ def beside(path: Path, *endings: str) -> Path | None:
 
 def settings_in(path: Path) -> list[tuple[str, str]]:
     """Every `name: value` and `name = value;` in order, with the names in upper case."""
-    text = _small(path).read_text(encoding="utf-8-sig", errors="replace")
+    text = _small(path, _MOST_TEXT_MB).read_text(encoding="utf-8-sig", errors="replace")
     return [(name.upper(), value.strip(' \t;"()')) for name, value in _SETTING.findall(text)]
 
 
 def xml_in(path: Path) -> ElementTree.Element:
-    return ElementTree.parse(_small(path), ElementTree.XMLParser(target=_WithoutDoctype())).getroot()
+    parser = ElementTree.XMLParser(target=_BoundedTree())
+    return ElementTree.parse(_small(path, _MOST_XML_MB), parser).getroot()
 
 
-class _WithoutDoctype(ElementTree.TreeBuilder):
+class _BoundedTree(ElementTree.TreeBuilder):
+    _elements = 0
+
     def doctype(self, *_: object) -> None:
         raise ValueError("it has a DOCTYPE, which could declare entities")
 
+    def start(self, tag: str, attributes: dict, /) -> ElementTree.Element:
+        self._elements += 1
+        if self._elements > _MOST_ELEMENTS:
+            raise ValueError(f"it has more than {_MOST_ELEMENTS:,} elements")
+        return super().start(tag, attributes)
 
-def _small(path: Path) -> Path:
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"it is larger than {MOST_BYTES >> 20} MB")
+
+def _small(path: Path, most_mb: int) -> Path:
+    if path.stat().st_size > most_mb << 20:
+        raise ValueError(f"it is larger than {most_mb} MB")
     return path

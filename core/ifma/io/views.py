@@ -75,7 +75,11 @@ class View(Image):
         super()._check_header()
 
     def _rpc_file(self) -> Path | None:
-        return Path(self.source.rpc) if self.source.rpc else super()._rpc_file()
+        given = self.source.rpc and Path(self.source.rpc)
+        # An image given as its own RPC keeps its sidecars and its place in its scene.
+        if given and given.resolve() not in (self.path.resolve(), Path(self.source.path).resolve()):
+            return given
+        return super()._rpc_file()
 
     def _choose_bands(self) -> None:
         dataset, chosen = self._dataset, self.source.band
