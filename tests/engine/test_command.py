@@ -25,7 +25,10 @@ def run(*arguments):
 def test_python_takes_the_declared_options(name):
     parameters = dict(inspect.signature(getattr(ifma, name)).parameters)
     del parameters["on_event"]
-    declared = {o.name: inspect.Parameter.empty if o.required or o.positional else o.default for o in COMMANDS[name].options}
+    declared = {
+        o.name: inspect.Parameter.empty if o.required or o.positional else o.default
+        for o in COMMANDS[name].options
+    }
     assert {name: parameter.default for name, parameter in parameters.items()} == declared
 
 

@@ -96,8 +96,11 @@ def _rasterise(
 
 
 @compiled
-def coarsen(layers: np.ndarray, factor: int) -> np.ndarray:
-    """Give each block its median sub-cell, which is a real height, and its mean grey."""
+def coarsen(layers: np.ndarray, factor: int, parity: int = 0) -> np.ndarray:
+    """Give each block its median sub-cell, which is a real height, and its mean grey.
+
+    `parity` is the first block's row plus its column, in the whole grid.
+    """
     coarse = np.full((len(layers), layers.shape[1] // factor, layers.shape[2] // factor), np.nan, np.float32)
     heights, places = np.empty(factor * factor, np.float32), np.empty((factor * factor, 2), np.int64)
     for row in range(coarse.shape[1]):
@@ -110,7 +113,7 @@ def coarsen(layers: np.ndarray, factor: int) -> np.ndarray:
                         count, grey = count + 1, grey + layers[GREY, y, x]
             if 2 * count >= factor * factor:
                 # With an even count, alternate between the two middle heights, so that slopes are unbiased.
-                y, x = places[np.argsort(heights[:count])[(count - (row + column) % 2) // 2]]
+                y, x = places[np.argsort(heights[:count])[(count - (row + column + parity) % 2) // 2]]
                 for layer in range(len(layers)):
                     coarse[layer, row, column] = grey / count if layer == GREY else layers[layer, y, x]
     return coarse

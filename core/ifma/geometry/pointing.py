@@ -15,7 +15,7 @@ _DRIFT_M = 10_000
 _TERMS = 6
 # What each kind of evidence counts for. A pixel of disagreement outweighs any prior.
 _SHIFT_PRIOR, _DRIFT_PRIOR, _FIXED = 0.002, 0.004, 1e3
-_ROUNDS = 40
+_ROUNDS, _USUAL_ERROR_PX = 40, 4
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,14 @@ class Pointing:
                 targets.append(px_per_m * (rise @ levelling.corrections.ravel() - offset_m))
         design, observed = np.array(rows), np.array(targets)
         weights, priors = np.ones(len(rows)), self._priors
-        for _ in range(_ROUNDS):
+        for done in range(_ROUNDS):
             penalty = np.diag(np.pad(priors.repeat(2), (0, len(levellings)), constant_values=1e-9))
             solution = np.linalg.solve(design.T * weights @ design + penalty, design.T * weights @ observed)
             corrections = solution[:size].reshape(-1, 3, 2)
             weights = 1 / np.hypot(design @ solution - observed, 0.1)
-            priors = self._priors / np.hypot(np.linalg.norm(corrections, axis=2), 1)
+            # Once it is clear which cameras are far off, they lose their say in where the others lie.
+            sizes_px = np.hypot(np.linalg.norm(corrections, axis=2), 1)
+            priors = self._priors / sizes_px / (1 + (done > _ROUNDS // 2) * sizes_px / _USUAL_ERROR_PX)
         return corrections
 
     def corrected(self, corrections: np.ndarray) -> list[Rpc]:

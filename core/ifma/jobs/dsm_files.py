@@ -97,6 +97,9 @@ def write_dsm(
         "filled": round(100 * float(np.mean(filled)), 2),
         "height_range_m": [low_m, high_m],
     }
+    if geoid := layout.vertical.above_ellipsoid:
+        middle = grid.placement(cells & mosaic.cells)
+        figures["geoid_height_m"] = round(float(geoid(middle.degrees(middle.box.centre[None]))[0]), 3)
     if "uncertainty" in paths:
         figures["median_uncertainty"] = round(float(np.median(uncertainties)), 3)
     if figures["completeness"] < 50:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,10 +52,22 @@ def open_views(
     ]
     views = [files.enter_context(View(source)) for source in sources]
     own, ground = sort_masks(as_list(options.get("mask")), views, files)
+    files.enter_context(_with_notes(views))
     return [
         files.enter_context(View(replace(view.source, masks=masks))) if masks else view
         for view, masks in zip(views, own, strict=True)
     ], ground
+
+
+@contextmanager
+def _with_notes(views: Sequence[View]) -> Iterator[None]:
+    """A doubt about an image may be why it does not match, and a failed run leaves no report."""
+    try:
+        yield
+    except InputError as error:
+        if notes := [note for view in views if str(view.path) in str(error) for note in view.notes]:
+            raise InputError(" ".join([str(error), *notes])) from error
+        raise
 
 
 def shared_grid(path: PathLike, options: dict) -> Placement:

@@ -64,10 +64,10 @@ def write_truth(path: Path, town: SampleTown) -> None:
     )
 
 
-def camera_of(viewpoint: Viewpoint) -> Rpc:
+def camera_of(viewpoint: Viewpoint, range_m: tuple[float, float] = (-250, 550)) -> Rpc:
+    """The usual range is off centre, as real RPCs' are: the terrain's height must be found."""
     pixels = np.tile(Box(0, 0, *viewpoint.shape[::-1]).grown(64).lattice(7), (7, 1))
-    # Off centre, as real RPCs are: the terrain's height must be found.
-    heights_m = np.repeat(np.linspace(-250, 550, 7), 49)
+    heights_m = np.repeat(np.linspace(*range_m, 7), 49)
     x, y = (transform(viewpoint.ground, pixels) - heights_m[:, None] * viewpoint.lean).T
     degrees = Transformer.from_crs(_CRS, 4326, always_xy=True).transform(_EASTING + x, _NORTHING - y)
     return Rpc.fit(np.column_stack([*degrees, heights_m + _HEIGHT_M]), pixels)

@@ -82,7 +82,7 @@ POLARITY = Option(
     suggestions=("auto", "positive", "negative"),
     advanced=True,
 )
-SIZE = Option("size", Kind.INTEGER, "Size (px)", "The width and height of each view.", 768, (128, 6144))
+SIZE = Option("size", Kind.INTEGER, "Size (px)", "The width and height of each view.", 768, (128, 10_240))
 MOST_VIEWS = 16
 VIEWS = Option("views", Kind.INTEGER, "Views", "How many views to render.", 2, (2, MOST_VIEWS))
 SEED = Option("seed", Kind.INTEGER, "Seed", "The same seed gives the same scene.", 0, (0, 2**31 - 1))

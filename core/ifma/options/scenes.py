@@ -63,7 +63,7 @@ BAND = Option(
     "band",
     Kind.INTEGER,
     "Band",
-    "The one band to match, counting from 1. By default, their mean.",
+    "The one band to match, counting from 1. By default, the visible ones.",
     bounds=(1, 1000),
     advanced=True,
 )

@@ -110,7 +110,7 @@ def connect(address: str, choice: MatcherChoice, files: Sequence[Path]) -> Itera
             "--scheduler needs Dask. Install the engine's extra 'cluster', or: pip install distributed"
         ) from error
     try:
-        client = Client(address, timeout=_CONNECT_S, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError) as error:
         raise InputError(
             f"--scheduler {address} does not answer ({error}). Give the address that 'dask scheduler' prints."

@@ -17,7 +17,8 @@ from ifma.evaluation.scales import DSM, SCALES
 from ifma.geometry.box import Box
 from ifma.io.images import Image
 from ifma.io.placed import canvas_placement, placement_of, read_padded
-from ifma.io.reports import companion, find_again, images_of, read_report, report_of
+from ifma.io.recorded_views import open_recorded_images
+from ifma.io.reports import companion, find_again, read_report, report_of
 from ifma.matching.matcher import Matcher
 from ifma.pipeline.inspection import DisparityLocator, Locator, SurfaceLocator, inspect
 from ifma.pipeline.pair import StereoPair, checked_pair
@@ -77,7 +78,9 @@ class InspectedResult(ExitStack):
             evaluation = clicked.parent
             self.path = _inputs(evaluation)["prediction"]
         else:
-            main = clicked.with_stem(re.sub("_(uncertainty|ortho|filled)$", "", clicked.stem))
+            main = clicked.with_stem(
+                re.sub("_(uncertainty|ortho|filled|pairs|disagreement)$", "", clicked.stem)
+            )
             self.path = main if report_of(main) and not report_of(clicked) else clicked
         image, report = self.enter_context(Image(self.path)), report_of(self.path)
         folders = [folder for folder in (evaluation, companion(self.path, "evaluation")) if folder]
@@ -98,20 +101,24 @@ class InspectedResult(ExitStack):
         registration, datums = scores.get("registration", {}), scores.get("datums", {})
         self._shift = np.array([registration.get("columns", 0), registration.get("rows", 0)])
         self._truth_offset = registration.get("up_m", 0) - datums.get("to_reference_m", 0)
-        paths = images_of(self.path) or [inputs[side] for side in ("left", "right") if side in inputs]
-        if len(paths) < 2:
+        images = open_recorded_images(self.path, self)
+        images = images or [
+            self.enter_context(Image(inputs[side])) for side in ("left", "right") if side in inputs
+        ]
+        if len(images) < 2:
             raise InputError(
                 f"{self.path.name} does not say which images it was made from. Run 'evaluate' on it with "
                 "--left and --right, and click on its error map."
             )
-        left, right = (self.enter_context(Image(path)) for path in paths[:2])
+        left, right = images
         self._locate: Locator
         if self.scale is not DSM:
             polarity = report.get("polarity") or scores.get("polarity", "positive")
             self._locate = DisparityLocator(left, right, polarity, report.get("row_offset_px", 0))
         elif self._placement.crs:
             scene = _survey(checked_pair(left, right))
-            self._locate = SurfaceLocator(scene, self._placement, datums.get("to_ellipsoid_m", 0))
+            rise_m = report.get("geoid_height_m", datums.get("to_ellipsoid_m", 0))
+            self._locate = SurfaceLocator(scene, self._placement, rise_m)
         else:
             raise InputError(
                 f"{self.path} has no CRS, so the images cannot be found under it. Assign it one."
@@ -128,7 +135,8 @@ class InspectedResult(ExitStack):
 
 def _survey(pair: StereoPair) -> Survey:
     """The last one is kept for the next click: it takes seconds on a large scene."""
-    key = tuple((path, path.stat().st_mtime_ns) for image in pair.images for path in image.files)
+    key: tuple = tuple((path, path.stat().st_mtime_ns) for image in pair.images for path in image.files)
+    key += tuple(camera.pixel_offset.tobytes() for camera in pair.cameras)
     if key not in _last_survey:
         _last_survey.clear()
         _last_survey[key] = survey(pair)

@@ -41,7 +41,7 @@ class Mosaic:
         for layers, pair in zip(surfaces, pairs, strict=True):
             layers[:] = self._surface(pair, box)
         layers = fuse(surfaces) if self.is_fused else surfaces[0]
-        return coarsen(layers, self._factor) if self._factor > 1 else layers
+        return coarsen(layers, self._factor, cells.left + cells.top) if self._factor > 1 else layers
 
     def _meeting(self, box: Box) -> list[PlacedPiece]:
         meets = ((self._lows < (box.right, box.bottom)) & (self._highs >= (box.left, box.top))).all(1)

@@ -18,7 +18,7 @@ from ifma.matching.matcher import Match
 from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.screening import screen
 
-_NEXT_TO_NOTHING = 0.01
+_NEXT_TO_NOTHING, _MUCH = 0.02, 0.3
 _OVERLAP_PX = 8
 
 
@@ -33,7 +33,7 @@ class Counts(NamedTuple):
     def outcome(self) -> str:
         if self.kept > _NEXT_TO_NOTHING * self.pixels:
             return "matched"
-        return "no_texture" if self.shared > 2 * _NEXT_TO_NOTHING * self.pixels else "outside_overlap"
+        return "no_texture" if self.shared > _MUCH * self.pixels else "outside_overlap"
 
 
 @dataclass(frozen=True)
