@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from qgis.gui import QgsCheckableComboBox
-from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QSizePolicy, QToolButton, QWidget
 
 from ifma.options import Kind
@@ -18,8 +18,6 @@ _MODEL_FILES = "Models (*.safetensors)"
 
 class Chooser(QWidget):
     """A drop-down of `suggestions`, with a button that browses."""
-
-    changed = pyqtSignal()
 
     def __init__(self, box: QComboBox, suggestions: Sequence[str]) -> None:
         super().__init__()
@@ -54,7 +52,6 @@ class Chooser(QWidget):
     def _on_browse(self) -> None:
         if value := self.browse():
             self.set_value(value)
-            self.changed.emit()
 
 
 class _RefreshingBox(QComboBox):
@@ -70,7 +67,6 @@ class ModelChooser(Chooser):
         super().__init__(_RefreshingBox(editable=True), suggestions)
         self.box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.box.setCompleter(None)  # It would turn a typed path into a longer one from the list.
-        self.box.editTextChanged.connect(self.changed)
 
 
 class DatasetChooser(ModelChooser):
@@ -84,7 +80,6 @@ class DatasetChooser(ModelChooser):
 class ModelsChooser(Chooser):
     def __init__(self, suggestions: Sequence[str]) -> None:
         super().__init__(QgsCheckableComboBox(), suggestions)
-        self.box.checkedItemsChanged.connect(self.changed)
 
     def value(self) -> str:
         return MODEL_SEPARATOR.join(self.box.checkedItems())

@@ -5,11 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import QgsApplication
-from qgis.gui import QgsGui
 
 from .provider import IfmaProvider
 from .training.live import stop_all
-from .wrappers import ChooserFactory
 
 
 class IfmaPlugin:
@@ -19,7 +17,6 @@ class IfmaPlugin:
         self.iface = iface
         self.desktop: Any = None
         self.provider: IfmaProvider | None = None
-        self.choosers: ChooserFactory | None = None
 
     def initProcessing(self) -> None:
         """qgis_process calls only this; the desktop calls initGui, and may call both."""
@@ -29,9 +26,6 @@ class IfmaPlugin:
 
     def initGui(self) -> None:
         self.initProcessing()
-        if self.choosers is None:
-            self.choosers = ChooserFactory()
-            QgsGui.processingGuiRegistry().addParameterWidgetFactory(self.choosers)
         if self.iface is not None and self.desktop is None:
             from .docks.desktop import Desktop
 
@@ -42,9 +36,6 @@ class IfmaPlugin:
         if self.desktop is not None:
             self.desktop.remove()
             self.desktop = None
-        if self.choosers is not None:
-            QgsGui.processingGuiRegistry().removeParameterWidgetFactory(self.choosers)
-            self.choosers = None
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)
             self.provider = None

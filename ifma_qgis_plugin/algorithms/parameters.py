@@ -22,7 +22,7 @@ from qgis.core import (
 from ifma.options import Command, Kind, Option
 from ifma.options.learning import RENDERER
 
-CHOOSER_WIDGET = "ifma_chooser"
+_CHOOSER = f"{__package__}.wrapper.ChooserWrapper"  # By name, so that only a dialog imports it.
 _DECIMALS, _DECIMALS_BY_OPTION = 2, {"rate": 7}
 PARAMETER_CLASSES = {
     Kind.RASTER: QgsProcessingParameterRasterLayer,
@@ -69,7 +69,7 @@ def parameter_for(option: Option, command: Command) -> QgsProcessingParameterDef
         parameter.setUsesStaticStrings(True)
     if option.kind in (Kind.DATASET, Kind.MODEL, Kind.MODELS):
         suggestions = [RENDERER] if option.kind is Kind.DATASET else list(option.suggestions)
-        chooser = {"widget_type": CHOOSER_WIDGET, "kind": option.kind.name, "suggestions": suggestions}
+        chooser = {"class": _CHOOSER, "kind": option.kind.name, "suggestions": suggestions}
         parameter.setMetadata({"widget_wrapper": chooser})
     if option.kind is Kind.FOLDER:
         parameter.setBehavior(QgsProcessingParameterFile.Behavior.Folder)
