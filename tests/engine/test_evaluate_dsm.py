@@ -261,3 +261,53 @@ def test_a_known_shift_of_real_lidar(data, dsm, evaluate, rasters, shift, resamp
     result = evaluate(dsm("moved", heights + 3, placed, "EPSG:32617"), lidar, classes=classes)
     assert moved(result) == pytest.approx([*shift, 3], abs=0.5 / 8)
     assert {"Ground", "Building"} <= {row["name"] for row in result["regions"]}
+
+
+def test_a_crs_may_name_only_its_ellipsoid(dsm, evaluate, truth):
+    bare, moving = "+proj=utm +zone=31 +units=m +ellps=", Affine.translation(2, -1) * truth[1]
+    for own, other in ((f"{bare}WGS84", UTM), (f"{bare}GRS80",) * 2, (f"{bare}bessel",) * 2):
+        result = evaluate(dsm("result", transform=moving, crs=own), dsm("truth", crs=other))
+        assert moved(result) == pytest.approx([2, -1, 0], abs=0.05)
+    with pytest.raises(ifma.InputError, match="No known transformation"):
+        evaluate(dsm("result", crs=f"{bare}bessel"), dsm("truth"))
+    old = dsm("old", transform=from_origin(5, 45, 1e-5, 1e-5), crs="+proj=longlat +ellps=bessel")
+    with pytest.raises(ifma.InputError, match="cannot be linked"):
+        evaluate(old, old)
+
+
+def test_zones_as_large_as_countries_hold_only_their_own_cells(dsm, evaluate, truth, tmp_path):
+    rows, columns = np.indices(truth[0].shape) + 0.5
+    east, north = Transformer.from_crs(UTM, 4326, always_xy=True).transform(*truth[1] * (columns, rows))
+    border = north.mean()
+    bow = shapely.Polygon([(-20, border), (20, 80), (-20, 80), (20, border)])
+    shapes = [shapely.box(-179, -20, -170, 60), shapely.box(east.min() - 9, border, 30, 70), bow]
+    outlines = shapely.to_wkb(shapes)
+    pyogrio.raw.write(tmp_path / "z.gpkg", outlines, [], [], geometry_type="Polygon", crs="EPSG:4326")
+    zones = evaluate(dsm("result"), dsm("truth"), zones=tmp_path / "z.gpkg")["regions"][-3:]
+    assert [zone["pixels"] for zone in zones] == pytest.approx([0, *[(north > border).sum()] * 2], abs=5)
+
+
+def test_a_long_corridor_is_averaged_onto_coarse_cells(dsm, evaluate, truth):
+    coarse = np.random.default_rng(0).uniform(0, 9, (1, 500))
+    paths = (
+        dsm("result", np.kron(coarse, np.ones((9, 81)))),
+        dsm("truth", coarse, truth[1] * Affine.scale(81, 9)),
+    )
+    assert evaluate(*paths)["unregistered"]["mae"] < 0.01
+
+
+@pytest.mark.parametrize("value", [0, 9999, 32767])
+def test_undeclared_nodata_is_pointed_out(dsm, evaluate, truth, value):
+    heights = truth[0].copy()
+    heights[:20, -40:] = value
+    (warning,) = evaluate(dsm("result"), dsm("collar", heights))["warnings"]
+    assert warning.startswith("collar.tif") and f"-a_nodata {value}." in warning
+
+
+def test_other_undeclared_units_are_noticed(dsm, evaluate, truth):
+    with pytest.raises(ifma.InputError, match="seems to be in centimetres"):
+        evaluate(dsm("result"), dsm("truth", 100 * truth[0]))
+    placed = {"crs": "EPSG:2236", "transform": from_origin(450_000, 2_180_000, 2, 2)}
+    (warning,) = evaluate(dsm("result", **placed), dsm("truth", **placed))["warnings"]
+    assert "metres were assumed" in warning
+    assert not evaluate(dsm("result", unit="m", **placed), dsm("truth", **placed))["warnings"]

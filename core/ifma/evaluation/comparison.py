@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ from ifma.evaluation.views import View
 from ifma.geometry.box import Box, scattered
 from ifma.geometry.placement import Placement
 from ifma.io.images import Image
+from ifma.progress import in_threads
 
 # The main series of errors. The others are told beside it.
 MAIN, UNREGISTERED, HEIGHT = "main", "unregistered", "height"
@@ -66,12 +67,12 @@ class Comparison(Protocol):
 
 
 def choose_sites(
-    box: Box, prediction: Image, reference: Image, read: Callable[[Box], tuple[np.ndarray, np.ndarray]]
+    box: Box, prediction: Image, reference: Image, readers: Sequence[Callable[[Box], np.ndarray]]
 ) -> list[Box]:
-    """Tiles spread over `box` in which both rasters, as `read` gives them, have the most values."""
+    """Tiles spread over `box` in which both rasters, as `readers` give them, have the most values."""
     shares, found = {}, np.zeros(2, bool)
     for site in scattered(box.tiles(SITE_PX)):
-        known = np.isfinite(read(site))
+        known = np.isfinite(list(in_threads(lambda read: read(site), readers, len(readers))))  # noqa: B023
         found |= known.any((1, 2))
         shares[site] = known.all(0).mean()
         if sum(share > 0.2 for share in shares.values()) == _ENOUGH_SITES:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ifma.progress import in_threads
+
 
 class Peak(NamedTuple):
     """The moving raster shows the fixed one's cell c at c + `shift`, (columns, rows)."""
@@ -26,18 +28,25 @@ def smoothed(values: np.ndarray, sigma: float) -> np.ndarray:
     return total / np.where(known | (weight > 0.6), weight, np.float32(np.nan))
 
 
-def find_peak(pairs: Iterable[tuple[np.ndarray, np.ndarray]], reach: int, coarsest: float) -> Peak:
+def find_peak(
+    pairs: Iterable[tuple[np.ndarray, np.ndarray]], reach: int, coarsest: float, threads: int = 1
+) -> Peak:
     """Each pair is a fixed raster, and a moving one that is `reach` cells larger on every side.
 
     Only detail finer than `coarsest` cells counts, so that slopes, offsets and gains do not.
     """
-    details = [(_detail(fixed, coarsest), _detail(moving, coarsest)) for fixed, moving in pairs]
-    scores = np.sum([cv2.matchTemplate(moving, fixed, cv2.TM_CCORR) for fixed, moving in details], 0)
+
+    def correlate(pair: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        fixed, moving = (_detail(side, coarsest) for side in pair)
+        return fixed, moving, cv2.matchTemplate(moving, fixed, cv2.TM_CCORR)
+
+    details = list(in_threads(correlate, pairs, threads))
+    scores = np.sum([own for *_, own in details], 0)
     row, column = np.unravel_index(scores.argmax(), scores.shape)
     if not (0 < row < 2 * reach and 0 < column < 2 * reach):
         return Peak(np.zeros(2), False)
     powers, cells = np.full(2, 1e-12), 1
-    for fixed, moving in details:
+    for fixed, moving, _ in details:
         aligned = moving[row : row + fixed.shape[0], column : column + fixed.shape[1]]
         shared = (fixed != 0) & (aligned != 0)
         powers += [np.square(side[shared]).sum() for side in (fixed, aligned)]

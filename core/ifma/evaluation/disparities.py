@@ -54,9 +54,7 @@ class DisparityComparison:
         self._prediction, self._reference, self._heights, self._kept = prediction, reference, heights, kept
         self.placement, self.box, self.regions = placement, reference.box, [ALL]
         self.series = {MAIN: DISPARITY}
-        self.sites = choose_sites(
-            self.box, prediction, reference, lambda box: (prediction.read(box), self._counted(box))
-        )
+        self.sites = choose_sites(self.box, prediction, reference, (prediction.read, self._counted))
         if polarity is None:
             relief = np.concatenate(
                 [abrupt_relief(reference.read(site)[::2, ::2].copy()) for site in self.sites]

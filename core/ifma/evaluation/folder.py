@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
 
 from ifma.evaluation.comparison import MAIN
 from ifma.evaluation.regions import HARD_BAND, ZONE_GROUP
-from ifma.evaluation.report import flat_figures, page_of, table_of
+from ifma.evaluation.report import error_pictures, flat_figures, hard_type_picture, page_of, table_of
 from ifma.evaluation.scales import Scale
 from ifma.evaluation.scoring import Scoring
 from ifma.evaluation.styles import ramp_style, region_style
@@ -49,8 +51,8 @@ def write_maps(
     georeferencing: dict,
     palette: str,
     progress: Progress,
-) -> None:
-    """Runs the scoring."""
+) -> tuple[list[dict], list[str]]:
+    """Runs the scoring. Gives its rows, and the page's pictures."""
     layers = {
         "error": (np.float32, ["Result less reference"], scale.unit),
         "absolute_error": (np.float32, ["Absolute error"], scale.unit),
@@ -58,17 +60,32 @@ def write_maps(
         "regions": (scoring.band_type, scoring.band_names, ""),
     }
     with ExitStack() as files:
-        rasters = [
-            files.enter_context(closing(StreamedRaster(paths[name], scoring.box, *layer, georeferencing)))
+        rasters = {
+            name: files.enter_context(
+                closing(StreamedRaster(paths[name], scoring.box, *layer, georeferencing))
+            )
             for name, layer in layers.items()
-        ]
+        }
         for tile in scoring.run(progress, (0.25, 0.8)):
             error = tile.errors[MAIN]
             for raster, values in zip(
-                rasters, (error, np.abs(error), tile.reference, tile.bands[MAIN]), strict=True
+                rasters.values(), (error, np.abs(error), tile.reference, tile.bands[MAIN]), strict=True
             ):
                 raster.write(tile.box.moved(-scoring.box.left, -scoring.box.top), values)
-        list(progress.map(StreamedRaster.finish, rasters, (0.8, 0.97), "Writing"))
+
+        def finished_small(name: str, band: int) -> np.ndarray:
+            rasters[name].finish()
+            return _small(paths[name], band)
+
+        # The longest first, so that the cores end together.
+        tasks: list[Callable[[], Any]] = [
+            lambda: error_pictures(finished_small("error", 1), scale, palette),
+            scoring.rows,
+            lambda: hard_type_picture(finished_small("regions", HARD_BAND)),
+            rasters["absolute_error"].finish,
+            rasters["reference"].finish,
+        ]
+        errors, rows, hard_types, *_ = progress.map(lambda task: task(), tasks, (0.8, 0.97), "Writing")
     styles = {
         "error_style": ramp_style(scale.signed_ramp(palette), scale.unit),
         "absolute_error_style": ramp_style(scale.absolute_ramp(palette), scale.unit),
@@ -76,12 +93,14 @@ def write_maps(
     }
     for name, style in styles.items():
         paths[name].write_text(style, encoding="utf-8")
+    return rows, [*errors, hard_types]
 
 
-def write_tables(paths: dict[str, Path], result: dict, polygons: Polygons | None) -> None:
+def write_tables(
+    paths: dict[str, Path], result: dict, pictures: list[str], polygons: Polygons | None
+) -> None:
     write_csv(paths["csv"], *table_of(result))
-    page = page_of(result, _small(paths["error"], 1), _small(paths["regions"], HARD_BAND))
-    paths["html"].write_text(page, encoding="utf-8", errors="replace")
+    paths["html"].write_text(page_of(result, pictures), encoding="utf-8", errors="replace")
     if polygons:
         zones = [flat_figures(row) for row in result["regions"] if row["group"] == ZONE_GROUP]
         fields = {

@@ -109,5 +109,5 @@ class HardTypes:
             self._stretches.append(np.percentile(values[::7], (2, 98)).astype(np.float32))
         if len(self.views) == 2:
             padded = [(left, np.pad(right, reach, constant_values=np.nan)) for left, right in pairs[:2]]
-            peak = find_peak(padded, reach, 3)
+            peak = find_peak(padded, reach, 3, progress.threads)
             self._offsets[1] = peak.shift if peak.is_clear else _NO_OFFSET

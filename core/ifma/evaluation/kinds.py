@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
+
 from ifma.errors import InputError
 from ifma.evaluation.scales import DISPARITY, DSM, SCALES, Scale
+from ifma.geometry.box import Box
 from ifma.io.heights import declared_datum, declared_metres_per_unit
 from ifma.io.images import Image
-from ifma.io.placed import placement_of
+from ifma.io.placed import placement_of, read_padded
 
 MOST_CELLS = 10**10
+_PATCH_PX = 32
+# In metres or pixels: more than a flat roof or a lake lies from its surroundings.
+_FAR = 100
 
 
 def check_raster(image: Image, content: str) -> None:
@@ -18,6 +24,17 @@ def check_raster(image: Image, content: str) -> None:
         raise InputError(f"{image.path} has {len(image.bands)} bands. Give a single band of {content}.")
     if image.box.area > MOST_CELLS:
         raise InputError(f"{image.path} has over {MOST_CELLS // 10**9} billion cells. Give a part of it.")
+
+
+def likely_nodata(image: Image) -> float | None:
+    """An undeclared value that fills a corner or a side, far from all others."""
+    patches = [Box.around(place[None]).grown(_PATCH_PX) for place in image.box.lattice(3)]
+    values = np.concatenate([read_padded(image, patch).ravel() for patch in patches])
+    levels, counts = np.unique(values[np.isfinite(values)].astype(float), return_counts=True)
+    for end, others in ((0, levels[1:]), (-1, levels[:-1])) if len(levels) > 2 else ():
+        if counts[end] > _PATCH_PX**2 / 4 and np.abs(others - levels[end]).min() > np.ptp(others) + _FAR:
+            return float(levels[end])
+    return None
 
 
 def declared_kind(image: Image) -> tuple[Scale, str] | None:

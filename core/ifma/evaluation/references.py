@@ -67,4 +67,8 @@ def place_together(prediction: Image, reference: Image) -> tuple[Placement, Plac
     crs = first.crs or second.crs
     if crs and not (first.crs and second.crs):
         warnings.append(f"{images[first.crs is not None].path.name} has no CRS, so {crs.name} was assumed.")
-    return replace(first, crs=first.crs or crs), replace(second, crs=second.crs or crs), warnings
+    first, second = (replace(own, crs=own.crs or crs) for own in (first, second))
+    for image, own in zip(images, (first, second), strict=True):
+        if own.crs and own.crs.is_geographic and not own.has_degrees:
+            raise InputError(f"{image.path} is in degrees that cannot be linked to WGS84. Reproject it.")
+    return first, second, warnings

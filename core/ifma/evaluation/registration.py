@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ifma.evaluation.correlation import find_peak, smoothed
+from ifma.progress import in_threads
 
 _SAMPLED_CELLS, _FEWEST_CELLS = 60_000, 100
 _WHOLE_STEPS, _FINE_STEPS = (2, 1), (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
@@ -21,18 +22,16 @@ Cost = Callable[[np.ndarray], float]
 class ShiftSearch:
     """Each pair is a patch of the reference, and the other surface around it, `reach` cells further out."""
 
-    def __init__(self, pairs: list[tuple[np.ndarray, np.ndarray]], reach: int) -> None:
+    def __init__(self, pairs: list[tuple[np.ndarray, np.ndarray]], reach: int, threads: int) -> None:
         self._reach = reach
         self._stride = max(round((sum(fixed.size for fixed, _ in pairs) / _SAMPLED_CELLS) ** 0.5), 1)
         # Interpolation smooths most at half a cell, and would win there unless both were smooth already.
-        self._pairs = [
-            (smoothed(fixed, 1)[:: self._stride, :: self._stride], smoothed(moving, 1))
-            for fixed, moving in pairs
-        ]
+        smooth = in_threads(lambda pair: [smoothed(side, 1) for side in pair], pairs, threads)
+        self._pairs = [(fixed[:: self._stride, :: self._stride], moving) for fixed, moving in smooth]
         self._reference = np.concatenate([fixed.ravel() for fixed, _ in self._pairs])
         coarse = 2 if self._stride > 1 and reach % 2 == 0 else 1
         thinned = [(fixed[::coarse, ::coarse], moving[::coarse, ::coarse]) for fixed, moving in pairs]
-        peak = find_peak(thinned, reach // coarse, 5 / coarse)
+        peak = find_peak(thinned, reach // coarse, 5 / coarse, threads)
         self._start = (coarse * peak.shift).round() if peak.is_clear else np.zeros(2)
 
     def best_shift(self) -> np.ndarray | None:
@@ -68,7 +67,8 @@ class ShiftSearch:
             if len(difference) < _FEWEST_CELLS or np.abs(shift).max() > self._reach:
                 return np.inf
             # The logarithm keeps blunders and demolished buildings from outvoting the rest.
-            return float(np.log1p(np.abs(difference - np.median(difference))).mean())
+            middle = len(difference) // 2
+            return float(np.log1p(np.abs(difference - np.partition(difference, middle)[middle])).mean())
 
         return lambda shift: cost(*shift.tolist())
 

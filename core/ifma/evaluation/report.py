@@ -9,7 +9,7 @@ import numpy as np
 from ifma.evaluation import page, plots
 from ifma.evaluation.comparison import UNREGISTERED
 from ifma.evaluation.regions import HARD_COLOURS, ZONE_GROUP
-from ifma.evaluation.scales import DSM, FIGURE_LABELS, SCALES
+from ifma.evaluation.scales import DSM, FIGURE_LABELS, SCALES, Scale
 from ifma.evaluation.styles import hard_type_colours
 
 _MOST_ZONES_SHOWN, _MOST_BARS = 200, 24
@@ -76,21 +76,34 @@ def _on_registration(figures: dict) -> list[str]:
     ]
 
 
-def page_of(result: dict, error: np.ndarray, hard_bits: np.ndarray) -> str:
-    """`error` and `hard_bits` are the maps at a size to show."""
+def error_pictures(error: np.ndarray, scale: Scale, palette: str) -> list[str]:
+    """The absolute and the signed error, each with its colour bar."""
+    return [
+        plots.picture(plots.colours_of(values, ramp), name) + plots.colour_bar(ramp, scale.unit)
+        for name, values, ramp in (
+            ("Absolute error", np.abs(error), scale.absolute_ramp(palette)),
+            ("Signed error", error, scale.signed_ramp(palette)),
+        )
+    ]
+
+
+def hard_type_picture(hard_bits: np.ndarray) -> str:
+    colours = np.zeros((256, 4), np.uint8)
+    for bits, (colour, _) in hard_type_colours().items():
+        colours[bits] = [*bytes.fromhex(colour[1:]), 255]
+    return plots.picture(colours[hard_bits], "Hard regions")
+
+
+def page_of(result: dict, pictures: list[str]) -> str:
+    """`pictures` are of the absolute error, the signed error and the hard types."""
     scale, palette, rows = SCALES[result["kind"]], result["palette"], _rows_to_show(result)
     names = figure_names(result)
-    absolute, signed = scale.absolute_ramp(palette), scale.signed_ramp(palette)
-    hard_colours = np.zeros((256, 4), np.uint8)
-    for bits, (colour, _) in hard_type_colours().items():
-        hard_colours[bits] = [*bytes.fromhex(colour[1:]), 255]
+    absolute, signed, hard_types = pictures
     found = {row["name"] for row in rows if row["group"] != ZONE_GROUP}
     maps = {
-        "Absolute error": plots.picture(plots.colours_of(np.abs(error), absolute), "Absolute error")
-        + plots.colour_bar(absolute, scale.unit),
-        "Result less reference": plots.picture(plots.colours_of(error, signed), "Signed error")
-        + plots.colour_bar(signed, scale.unit),
-        "Hard regions": plots.picture(hard_colours[hard_bits], "Hard regions")
+        "Absolute error": absolute,
+        "Result less reference": signed,
+        "Hard regions": hard_types
         + page.key({region.name: colour for region, colour in HARD_COLOURS.items() if region.name in found}),
     }
     first = scale.headline[0]

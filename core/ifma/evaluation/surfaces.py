@@ -24,11 +24,11 @@ from ifma.io.geoids import rough_geoid_height_m
 from ifma.io.heights import ELLIPSOID
 from ifma.io.images import Image
 from ifma.io.placed import Resampled, placement_of
-from ifma.progress import Progress
+from ifma.progress import Progress, in_threads
 
 LARGEST_SHIFT_M = 40
 _EDGE_M = 2.0
-_FEET_PER_METRE = 1 / 0.3048
+_UNITS_PER_METRE = {"feet": 1 / 0.3048, "centimetres": 100, "millimetres": 1000}
 _NO_SHIFT = np.zeros(2)
 
 
@@ -64,11 +64,9 @@ class SurfaceComparison:
         self._cell_vectors_m = self.placement.cropped(self.box).cell_vectors_m
         self.cell_m = self.placement.cropped(self.box).cell_m
         self._datum_change = self._find_datum_change(geoid)
-        self.sites = choose_sites(
-            self.box, prediction.image, reference.image, lambda box: (self._heights(box), self._counted(box))
-        )
-        search = self._shift_search()
-        self._check_units(search.relief_ratio())
+        self.sites = choose_sites(self.box, prediction.image, reference.image, (self._heights, self._counted))
+        search = self._shift_search(progress.threads)
+        self._check_units(search.relief_ratio(), progress)
         found = search.best_shift() if register else None
         self.shift = _NO_SHIFT if found is None else found
         if self.shift.any():
@@ -109,7 +107,7 @@ class SurfaceComparison:
 
     def view(self, image: Image, is_left: bool) -> View:
         placement = placement_of(image)
-        if image.has_camera and self.placement.crs and not (placement and placement.crs):
+        if image.has_camera and self.placement.has_degrees and not (placement and placement.crs):
             middle = np.nanmedian(self._counted(self.sites[0]))
             return CameraView(image, self.degrees, self.rise_m, np.array([*self.box.centre, middle]))
         if placement is None and image.box != self._prediction.image.box:
@@ -171,9 +169,13 @@ class SurfaceComparison:
         return Errors(error, bits)
 
     def _find_datum_change(self, geoid: Path | None) -> Mapping | None:
-        if self.placement.crs is None:
-            if geoid:
-                raise InputError(f"--geoid needs a CRS, and {self._reference.path} has none. Assign it one.")
+        if not self.placement.has_degrees:
+            datums = {raster.datum.name for raster in (self._prediction, self._reference) if raster.datum}
+            if geoid or len(datums) > 1:
+                raise InputError(
+                    f"Converting heights needs a CRS that links to WGS84, and {self._reference.path} has "
+                    "none. Assign it one."
+                )
             return None
         area = self.placement.degrees(self.box.lattice(3))
         change = datum_change(self._prediction.datum, self._prediction.path, self._reference, area, geoid)
@@ -182,31 +184,38 @@ class SurfaceComparison:
         self.notes.append(change[1])
         return lambda cells: change[0](self.placement.degrees(cells))
 
-    def _shift_search(self) -> ShiftSearch:
+    def _shift_search(self, threads: int) -> ShiftSearch:
         reach = 2 * int(min(LARGEST_SHIFT_M / self.cell_m, 200) / 2) + 6
-        pairs = [
-            (self._counted(site), self._heights(site.grown(reach), smoothly=True)) for site in self.sites
-        ]
-        return ShiftSearch(pairs, reach)
 
-    def _check_units(self, relief_ratio: float | None) -> None:
+        def read(site: Box) -> tuple[np.ndarray, np.ndarray]:
+            return self._counted(site), self._heights(site.grown(reach), smoothly=True)
+
+        return ShiftSearch(list(in_threads(read, self.sites, threads)), reach, threads)
+
+    def _check_units(self, relief_ratio: float | None, progress: Progress) -> None:
         for raster, power, remedy in (
-            (
-                self._reference,
-                1,
-                "Give 'evaluate' --reference-unit ft (or us-ft, or m), or declare it as with gdal_edit "
-                "-units.",
-            ),
-            (self._prediction, -1, "Declare its unit, as with gdal_edit -units ft."),
+            (self._reference, 1, ", or give 'evaluate' --reference-unit ft (or us-ft, or m)"),
+            (self._prediction, -1, ""),
         ):
             if raster.metres_per_unit not in (None, 1):
                 self.notes.append(f"The heights of {raster.path.name} were converted to metres.")
             ratio = (relief_ratio or 1) ** power
-            if raster.metres_per_unit is None and abs(ratio / _FEET_PER_METRE - 1) < 0.2:
-                raise InputError(
-                    f"{raster.path} declares no height unit, and seems to be in feet: its relief is "
-                    f"{ratio:.1f} times the other raster's. {remedy}"
-                )
+            for unit, per_metre in _UNITS_PER_METRE.items():
+                if raster.metres_per_unit is None and abs(ratio / per_metre - 1) < 0.2:
+                    raise InputError(
+                        f"{raster.path} declares no height unit, and seems to be in {unit}: its relief is "
+                        f"{ratio:.1f} times the other raster's. Declare its unit, as with gdal_edit -units "
+                        f"{unit}{remedy if unit == 'feet' else ''}."
+                    )
+        crs, is_declared = (
+            self.placement.crs,
+            self._reference.metres_per_unit or self._prediction.metres_per_unit,
+        )
+        if crs and "foot" in crs.axis_info[0].unit_name and not is_declared:
+            progress.warn(
+                f"{self._reference.path.name} has a CRS in feet, and neither raster declares a height unit, "
+                "so metres were assumed. If they are feet, declare both, as with gdal_edit -units feet."
+            )
 
     def _median_difference_m(self, progress: Progress) -> float:
         def difference(box: Box) -> np.ndarray:
@@ -224,7 +233,7 @@ class SurfaceComparison:
 
         Warns of a forgotten geoid.
         """
-        if self.placement.crs is None:
+        if not self.placement.has_degrees:
             return 0
         geoid_m = rough_geoid_height_m(self.placement.degrees(self.box.centre[None])[0])
         suspect = None if has_grid else forgotten_geoid(median_m, geoid_m, self._prediction, self._reference)

@@ -18,7 +18,7 @@ class View(Protocol):
     pixels_per_cell: float
 
     def pixels(self, box: Box, reference: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        """The (column, row) in the image of each cell, moved by `offset` cells: `2 x H x W`."""
+        """The (column, row) in the image of each cell, moved by `offset` cells: float32 `2 x H x W`."""
 
 
 class RectifiedView:
@@ -28,7 +28,7 @@ class RectifiedView:
         self.image, self._is_left = image, is_left
 
     def pixels(self, box: Box, reference: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        pixels = np.empty((2, *box.shape))
+        pixels = np.empty((2, *box.shape), np.float32)
         pixels[0] = np.arange(box.left, box.right) + offset[0] - (0 if self._is_left else reference)
         pixels[1] = np.arange(box.top, box.bottom)[:, None] + offset[1]
         return pixels
@@ -42,7 +42,7 @@ class MapView:
         self.pixels_per_cell = abs(np.linalg.det(mapping(centre + np.eye(2)) - mapping(centre[None]))) ** 0.5
 
     def pixels(self, box: Box, reference: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        return over_cells(lambda cells: self._mapping(cells + offset), box)
+        return over_cells(lambda cells: self._mapping(cells + offset), box, np.float32)
 
 
 class CameraView:
@@ -60,10 +60,10 @@ class CameraView:
 
     def pixels(self, box: Box, reference: np.ndarray, offset: np.ndarray) -> np.ndarray:
         if np.isnan(reference).all():
-            return np.full((2, *box.shape), np.nan)
+            return np.full((2, *box.shape), np.nan, np.float32)
         low_m, high_m = float(np.nanmin(reference)), float(np.nanmax(reference)) + 1
         low, high = (
-            over_cells(lambda cells: self._project(np.insert(cells + offset, 2, level_m, 1)), box)  # noqa: B023
+            over_cells(lambda cells: self._project(np.insert(cells + offset, 2, level_m, 1)), box, np.float32)  # noqa: B023
             for level_m in (low_m, high_m)
         )
         high -= low
@@ -79,7 +79,7 @@ class CameraView:
 def read_view(view: View, box: Box, reference: np.ndarray, offset: np.ndarray) -> np.ndarray:
     """Grey for each cell; NaN where the image has none."""
     pixels = view.pixels(box, reference, offset)
-    limits = np.array([np.fmin.reduce(pixels, (1, 2)), np.fmax.reduce(pixels, (1, 2))])
+    limits = np.array([np.fmin.reduce(pixels, (1, 2)), np.fmax.reduce(pixels, (1, 2))], float)
     window = Box.around(np.nan_to_num(limits, nan=-9).clip(-9, 2**31)).grown(3) & view.image.box
     if not window.area:
         return np.full(box.shape, np.nan, np.float32)
@@ -88,8 +88,7 @@ def read_view(view: View, box: Box, reference: np.ndarray, offset: np.ndarray) -
         grey = cv2.GaussianBlur(grey, (0, 0), 0.45 * (view.pixels_per_cell**2 - 1) ** 0.5)
     # OpenCV reads NaN coordinates as arbitrary ones.
     columns, rows = (
-        np.fmax((axis - start).astype(np.float32), -9)
-        for axis, start in zip(pixels, (window.left, window.top), strict=True)
+        np.fmax(axis - start, -9) for axis, start in zip(pixels, (window.left, window.top), strict=True)
     )
     nearest = cv2.remap(grey, columns, rows, cv2.INTER_NEAREST, borderValue=np.nan)
     smooth = cv2.remap(grey, columns, rows, cv2.INTER_LINEAR, borderValue=np.nan)

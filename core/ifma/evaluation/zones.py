@@ -24,7 +24,7 @@ class Zones:
 
     def __init__(self, polygons: Polygons, grid: Placement, box: Box, first_band: int) -> None:
         self.polygons = polygons
-        shapes = _in_cells(polygons, grid)
+        shapes = _in_cells(polygons, grid, box)
         near = np.flatnonzero(shapely.intersects(shapely.envelope(shapes), _outline(box)))
         if not len(near):
             raise InputError(
@@ -84,7 +84,7 @@ def _outline(box: Box) -> shapely.Polygon:
     return shapely.box(box.left - 0.5, box.top - 0.5, box.right - 0.5, box.bottom - 0.5)
 
 
-def _in_cells(polygons: Polygons, grid: Placement) -> np.ndarray:
+def _in_cells(polygons: Polygons, grid: Placement, box: Box) -> np.ndarray:
     shapes = polygons.shapes
     if (
         grid.is_canvas
@@ -93,12 +93,11 @@ def _in_cells(polygons: Polygons, grid: Placement) -> np.ndarray:
     ):
         # Rows as GDAL counts them. Polygons drawn in QGIS have negative y.
         return shapely.transform(shapes, lambda points: points - 0.5)
-    if polygons.crs and grid.crs and polygons.crs != grid.crs:
-        # A straight side bends in another CRS.
-        shapes = shapely.segmentize(
-            shapes, np.maximum(shapely.length(shapes) / 16, 1e-2 if polygons.crs.is_geographic else 1e3)
-        )
     try:
+        if polygons.crs and grid.crs and polygons.crs != grid.crs:
+            shapes = _fit_to_reproject(
+                shapes, grid.on_map(box.grown(max(box.shape) // 8 + 2).lattice(17), polygons.crs)
+            )
         return shapely.transform(
             shapes, lambda points: np.nan_to_num(grid.from_map(points, polygons.crs), nan=1e9).clip(-1e9, 1e9)
         )
@@ -106,3 +105,11 @@ def _in_cells(polygons: Polygons, grid: Placement) -> np.ndarray:
         raise InputError(
             f"{polygons.path} has a CRS that cannot be linked to the reference's. Reproject it."
         ) from error
+
+
+def _fit_to_reproject(shapes: np.ndarray, scene: np.ndarray) -> np.ndarray:
+    """Cut to `scene`, over which a projection may fold far places, and with sides short enough to bend."""
+    area = shapely.envelope(shapely.multipoints(scene[np.isfinite(scene).all(1)]))
+    shapes, outlying = shapes.copy(), ~shapely.covers(area, shapely.envelope(shapes))
+    shapes[outlying] = shapely.intersection(shapely.make_valid(shapes[outlying]), area)
+    return shapely.segmentize(shapes, max(area.length / 256, 1e-9))

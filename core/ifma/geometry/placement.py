@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
 
 from ifma.geometry.box import Box, transform, translation
 from ifma.geometry.viewing import local_metres
@@ -16,6 +17,7 @@ from ifma.geometry.viewing import local_metres
 Mapping = Callable[[np.ndarray], np.ndarray]
 WGS84 = CRS.from_epsg(4326)
 _LATTICE_STEP = 32
+_WGS84_RADIUS_M = 6_378_137
 # Where QGIS draws a raster that has no georeferencing.
 CANVAS = np.diag([1.0, -1, 1]) @ translation(0.5, 0.5)
 
@@ -37,6 +39,14 @@ class Placement:
     def is_canvas(self) -> bool:
         return self.crs is None and np.array_equal(self.matrix, CANVAS)
 
+    @cached_property
+    def has_degrees(self) -> bool:
+        """False without a CRS, and for one that only a guess could link to WGS84."""
+        try:
+            return bool(self.crs and _transformer(self.crs, WGS84))
+        except ProjError:
+            return False
+
     def cropped(self, box: Box) -> Placement:
         """The cells of `box`, counted from its corner."""
         moved = self.matrix @ translation(box.left, box.top)
@@ -56,17 +66,19 @@ class Placement:
     def to(self, other: Placement) -> Mapping:
         return lambda cells: other.from_map(transform(self.matrix, cells), self.crs)
 
+    def on_map(self, cells: np.ndarray, crs: CRS) -> np.ndarray:
+        return np.column_stack(_transformer(self.crs, crs).transform(*transform(self.matrix, cells).T))
+
     def degrees(self, cells: np.ndarray) -> np.ndarray:
         """Longitude and latitude."""
-        to_degrees = _transformer(self.crs, WGS84)
-        return np.column_stack(to_degrees.transform(*transform(self.matrix, cells).T))
+        return self.on_map(cells, WGS84)
 
     @cached_property
     def cell_vectors_m(self) -> np.ndarray:
         """Metres east and north on the ground, for a step along a row and for one down a column."""
         if self.crs is None:
             return self.matrix[:2, :2].T
-        if self.crs.is_projected and "mercator" not in self.crs.name.lower():
+        if self.crs.is_projected and not (self.has_degrees and "mercator" in self.crs.name.lower()):
             return self.matrix[:2, :2].T * self.crs.axis_info[0].unit_conversion_factor
         ground = np.pad(self.degrees(self.box.centre + np.array([[0, 0], [1, 0], [0, 1]])), ((0, 0), (0, 1)))
         return local_metres(ground[1:], ground[0])[:, :2]
@@ -78,15 +90,19 @@ class Placement:
 
 @lru_cache(maxsize=16)
 def _transformer(source: CRS, target: CRS) -> Transformer:
-    return Transformer.from_crs(source, target, always_xy=True, allow_ballpark=False)
+    """Many tools name only the ellipsoid. WGS84's and GRS80's are taken to be centred on the Earth."""
+    are_centred = all(
+        crs.ellipsoid and crs.ellipsoid.semi_major_metre == _WGS84_RADIUS_M for crs in (source, target)
+    )
+    return Transformer.from_crs(source, target, always_xy=True, allow_ballpark=are_centred)
 
 
-def over_cells(mapping: Mapping, box: Box) -> np.ndarray:
-    """A smooth mapping at every cell of `box`, float64 `K x H x W`, from its values on a coarse lattice."""
+def over_cells(mapping: Mapping, box: Box, dtype: type = np.float64) -> np.ndarray:
+    """A smooth mapping at every cell of `box`, `K x H x W`, from its values on a coarse lattice."""
     count = max(box.shape) // _LATTICE_STEP + 2
     coarse = mapping(box.lattice(count)).T.reshape(-1, count, count)
     down, across = (
         np.maximum(1 - np.abs(np.linspace(0, count - 1, side)[:, None] - np.arange(count)), 0)
         for side in box.shape
     )
-    return down @ coarse @ across.T
+    return (down @ coarse).astype(dtype) @ across.T.astype(dtype)

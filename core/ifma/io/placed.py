@@ -18,7 +18,8 @@ from ifma.geometry.relief import local_extremes
 from ifma.io.images import Image
 
 _DFC2019_ZONES = {"JAX": 32617, "OMA": 32615}
-_LARGEST_WINDOW_PX = 2048 * 2048
+# OpenCV resamples no raster with a longer side.
+_LARGEST_WINDOW_PX, _LONGEST_SIDE_PX = 2048 * 2048, 32_766
 
 
 def dfc2019_placing_file(path: Path) -> Path | None:
@@ -46,7 +47,8 @@ def drawn_placement(image: Image) -> Placement:
     """Where QGIS draws a raster, which it warps by an RPC at its middle height, or by control points."""
     if placement := placement_of(image):
         return placement
-    warp, anchors = None, image.georeferencing
+    warp: tuple[CRS, Mapping] | None = None
+    anchors = image.georeferencing
     if anchors.get("gcps") and anchors["crs"]:
 
         def by_points(points: np.ndarray) -> np.ndarray:
@@ -127,17 +129,17 @@ class Resampled:
         window = Box.around(places).grown(2) & self.image.box
         if not window.area:
             return np.full(box.shape, np.nan, np.float32)
-        if window.area > _LARGEST_WINDOW_PX and box.area > 1:
+        if (window.area > _LARGEST_WINDOW_PX or max(window.shape) > _LONGEST_SIDE_PX) and box.area > 1:
             if box.width > box.height:
                 return np.hstack([self.read(part) for part in box.split(2, 1)])
             return np.vstack([self.read(part) for part in box.split(1, 2)])
         steps = self.mapping(box.centre + np.eye(2)) - self.mapping(box.centre[None])
         # A cell's width and height among the raster's own cells.
         covered = np.maximum(np.round(np.linalg.norm(steps, axis=0) - 0.2), 1).astype(int)
-        columns, rows = over_cells(lambda cells: self.mapping(cells) - (window.left, window.top), box)
-        return self._sample(
-            self.image.read(window), columns.astype(np.float32), rows.astype(np.float32), covered
+        columns, rows = over_cells(
+            lambda cells: self.mapping(cells) - (window.left, window.top), box, np.float32
         )
+        return self._sample(self.image.read(window), columns, rows, covered)
 
     def covers(self, box: Box) -> np.ndarray:
         """Which cells have their centre inside the raster's rectangle."""

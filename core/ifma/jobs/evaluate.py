@@ -14,7 +14,7 @@ from ifma.evaluation.comparison import Comparison, keep_all
 from ifma.evaluation.disparities import DisparityComparison, disparity_placement
 from ifma.evaluation.folder import ZONES_FILE, evaluation_files, write_maps, write_tables
 from ifma.evaluation.hard_types import HardTypes, Thresholds
-from ifma.evaluation.kinds import tell_kind
+from ifma.evaluation.kinds import likely_nodata, tell_kind
 from ifma.evaluation.references import HeightRaster, place_together
 from ifma.evaluation.report import summarise
 from ifma.evaluation.scales import DSM
@@ -79,6 +79,12 @@ def evaluate(
             outputs, inputs + ([polygons.path] if polygons else []), overwrite, [ZONES_FILE]
         ) as paths:
             run.report(0.03, "Reading the rasters")
+            for image in (rasters["prediction"], rasters["reference"]):
+                if (value := likely_nodata(image)) is not None:
+                    run.warn(
+                        f"{image.path.name} has an area of exactly {value:g}, which was scored. If that "
+                        f"means no value, declare it, as with gdal_edit -a_nodata {value:g}."
+                    )
             compare = _compare_surfaces if scale is DSM else _compare_disparities
             comparison, class_raster, georeferencing = compare(rasters, options, run)
             views = [
@@ -88,8 +94,7 @@ def evaluate(
             ]
             hard_types = HardTypes(comparison, views, thresholds, run)
             scored = Scoring(comparison, hard_types, class_raster, polygons)
-            write_maps(paths, scored, scale, georeferencing, palette, run)
-            rows = scored.rows()
+            rows, pictures = write_maps(paths, scored, scale, georeferencing, palette, run)
             if not rows[0]["pixels"]:
                 raise InputError(
                     f"{prediction} and {reference} share no cell once registered. Give --no-register."
@@ -108,7 +113,7 @@ def evaluate(
             summary = [why, *summarise(figures), *comparison.notes, *filter(None, [hard_types.note])]
             shown = {name: path for name, path in outputs.items() if not name.endswith("_style")}
             result = run.result({"output": folder, **shown}, figures, summary, paths["report"])
-            write_tables(paths, result, polygons)
+            write_tables(paths, result, pictures, polygons)
             run.report(1, "Writing")
             return result
 
