@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 import ifma
 from ifma.matching.inputs import InputMaker
@@ -25,6 +26,7 @@ from ifma.models.update import ConvGru
 from ifma.models.upsampling import ConvexUpsampling
 from ifma.models.volume import correlate, mean_disparity
 from ifma.options import COMMANDS
+from ifma.training.losses import compact_loss, sequence_loss
 
 SMALL = replace(PAPER, state_width=16, iterations=2, joint_iterations=2, foundation_width=8)
 
@@ -201,3 +203,36 @@ def test_a_model_file_takes_only_its_own_foundation_model(make_foundation, tiny_
     torch.save(network.foundation.model.state_dict(), moved / "pytorch_model.bin")
     with pytest.raises(ifma.InputError, match="cannot be loaded"):
         load_model(path, str(moved))
+
+
+class CudaAutocast(TorchFunctionMode):
+    """CUDA's autocast takes these to float32, and the processor's does not."""
+
+    WIDENED = (
+        "exp",
+        "log1p",
+        "rsqrt",
+        "square",
+        "sum",
+        "softmax",
+        "log_softmax",
+        "layer_norm",
+        "interpolate",
+    )
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if getattr(function, "__name__", "") in self.WIDENED and args[0].dtype == torch.bfloat16:
+            args = (args[0].float(), *args[1:])
+        return function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("config", [ARCHITECTURES["compact"], replace(SMALL, training_iterations=2)])
+def test_networks_learn_in_the_mixed_precision_of_cuda(config, tiny_foundation):
+    network = StereoNetwork(config, Foundation(str(tiny_foundation)) if config.foundation_width else None)
+    inputs = noise_inputs(config, 32, 48)
+    with torch.autocast("cpu", torch.bfloat16), CudaAutocast():
+        prediction = network(inputs, True)
+    assert {step.fine.dtype for step in prediction.steps} | {prediction.disparity.dtype} == {torch.float32}
+    truth = torch.full_like(prediction.disparity, 23)
+    (compact_loss if config.sgm_evidence else sequence_loss)(prediction, truth).backward()
+    assert all(weight.grad.isfinite().all() for weight in network.aggregation.parameters())

@@ -10,7 +10,7 @@ import torch
 
 import ifma
 from ifma.matching.batching import Batcher
-from ifma.matching.matcher import load_matcher
+from ifma.matching.matcher import TileTooLargeError, load_matcher
 from ifma.models.network import StereoNetwork
 
 
@@ -68,3 +68,15 @@ def test_running_out_of_memory_shrinks_the_tiles_and_says_so(
     (warning,) = ifma.match(*pair, output=output)["warnings"]
     assert "ran out of memory" in warning
     assert np.nanmedian(abs(rasters.read(output) - rasters.read(rectified["truth"]))) < 0.15
+
+
+def test_tiles_that_were_already_waiting_do_not_shrink_the_next_ones_further(monkeypatch):
+    def short_of_memory(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(StereoNetwork, "forward", short_of_memory)
+    matcher, strip = load_matcher("default", "cpu"), np.zeros((256, 288), np.float32)
+    for _ in range(8):
+        with pytest.raises(TileTooLargeError):
+            matcher(strip[:, :256], strip)
+    assert matcher.fits(128 * 256, 32) and not matcher.fits(256 * 256, 32)

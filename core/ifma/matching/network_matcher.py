@@ -19,7 +19,8 @@ _NEIGHBOURHOOD_PX = 8
 # On real images, unsure estimates stand too high more often than too low.
 _DOWNWARD, _UPWARD = 0.35, 0.1
 _PROCESSOR_BYTES = 2 << 30
-_LEAST_BYTES = 32 << 20
+# Tiles are not split below this.
+_FEWEST_PIXELS = 128 * 128
 Channels = tuple[np.ndarray, np.ndarray]
 
 
@@ -79,8 +80,9 @@ class NetworkMatcher(Matcher):
             pass  # Leaving the handler frees the tensors that its traceback holds.
         left, strip = batch[0]
         tried = len(batch) * self._bytes_for(left[0].size, strip.shape[-1] - left.shape[-1])
-        self._budget = min(self._budget, tried) // 2
-        if self._budget < _LEAST_BYTES:
+        # By what was tried alone, since every tile that was already waiting will fail too.
+        self._budget = min(self._budget, tried // 2)
+        if len(batch) == 1 and left[0].size <= _FEWEST_PIXELS:
             raise IfmaError(f"{self.device} has too little free memory. Free some, or give --device cpu.")
         self.notices = (*self.notices, f"{self.device} ran out of memory, so smaller tiles were used.")
         raise TileTooLargeError
