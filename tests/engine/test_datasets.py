@@ -154,9 +154,12 @@ def test_track_3_is_rectified_with_its_lidar(data, find, tmp_path):
     (tmp_path / "data").mkdir()
     for ending in ("001_RGB.tif", "002_RGB.tif", "DSM.tif", "DSM.txt"):
         shutil.copy(data / "jax068" / f"JAX_068_{ending}", tmp_path / "data")
+        if ending != "002_RGB.tif":
+            shutil.copy(data / "jax068" / f"JAX_068_{ending}", tmp_path / "data" / f"JAX_069_{ending}")
     dataset = find()
     (pair,) = dataset.pairs
     assert (dataset.layout, pair.name) == ("US3D Track 3", "JAX_068_002_001")
+    assert "JAX_069 has no two views" in dataset.notes[0]
     assert examine_all([pair], None, QUIET)[pair.name].fits
 
 

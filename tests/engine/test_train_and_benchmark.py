@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import torch
 from safetensors.torch import load_file
 
 import ifma
+from ifma.datasets.stored_crops import StoredCrops
 from ifma.models.files import DEFAULT_MODEL, read_header
 
 TINY = {"batch_size": 1, "crop_height": 48, "crop_width": 64, "threads": 1}
@@ -188,3 +190,36 @@ def test_the_benchmark_pools_the_pixels_of_rendered_pairs(tmp_path):
     errors, pixels = np.transpose([(pair["epe"], pair["pixels"]) for pair in result["models"][0]["pairs"]])
     assert len(errors) == 3 and result["epe"] == pytest.approx(np.average(errors, weights=pixels))
     assert {path.suffix for path in tmp_path.iterdir()} == {".csv", ".json", ".html"}
+
+
+def test_a_preset_trains_every_weight_of_the_compact_network(dataset, tmp_path):
+    """Several processes refuse to go on when one weight gets no gradient."""
+    ifma.train(dataset, output=tmp_path, preset="gaofen7", steps=1, **TINY)
+    state = load_file(tmp_path / "checkpoint.safetensors")
+    trainable = [name for name in load_file(DEFAULT_MODEL) if not name.startswith("features.backbone.")]
+    assert [name for name in trainable if f"training.{name}.step" not in state] == []
+
+
+def test_an_unlabelled_first_batch_does_not_make_hard_pairs_seem_to_diverge(
+    dataset, rasters, tmp_path, monkeypatch
+):
+    hard, crops = shutil.copytree(dataset, tmp_path / "hard"), StoredCrops.crops
+    rasters.write(hard / "disparity" / "a.tif", rasters.read(dataset / "disparity" / "a.tif") + 5)
+
+    def unlabelled_first(source, rng, step):
+        found = crops(source, rng, step)
+        return found if step else [crop._replace(disparity=crop.disparity * np.nan) for crop in found]
+
+    monkeypatch.setattr(StoredCrops, "crops", unlabelled_first)
+    assert ifma.train(hard, output=tmp_path / "run", steps=70, rate=1e-6, **TINY)["steps"] == 70
+
+
+def test_one_flawed_pair_does_not_end_a_benchmark_halfway(dataset, rasters, tmp_path):
+    flawed, settings = shutil.copytree(dataset, tmp_path / "flawed"), {"model": "sgm", "no_baselines": True}
+    nothing = np.zeros_like(rasters.read(dataset / "agl" / "a.tif"))
+    rasters.write(flawed / "agl" / "a.tif", nothing - 999)
+    result = ifma.benchmark(flawed, output=tmp_path / "b", no_gsd_test=True, **settings)
+    assert result["models"][0]["height_mae"] is None and "cannot be calibrated" in result["warnings"][0]
+    rasters.write(flawed / "right" / "a.tif", nothing)
+    with pytest.raises(ifma.InputError, match=r"right.a\.tif is blank"):
+        ifma.benchmark(flawed, output=tmp_path / "c", **settings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -37,20 +38,21 @@ class Heights:
 
 
 class Trial:
-    """`bands` are as in `regions.tif`. `note` says when the images did not give their own rows and range."""
+    """`bands` are as in `regions.tif`. `notes` say what had to be done otherwise for this pair."""
 
     def __init__(self, files: OpenPair, facts: Facts, range_px: tuple[int, int] | None, threads: int) -> None:
-        self._files, self._polarity, self._quiet, self.note = (
-            files,
-            facts.polarity,
-            Progress(None, threads),
-            "",
-        )
+        self._files, self._polarity, self._quiet = files, facts.polarity, Progress(None, threads)
+        self.notes: list[str] = []
         box = files.left.box
         self.truth = files.truth.read(box)
-        comparison = DisparityComparison(
-            files.truth, files.truth, canvas_placement(box), keep_all, files.heights, facts.polarity
-        )
+        compare = partial(DisparityComparison, files.truth, files.truth, canvas_placement(box), keep_all)
+        try:
+            comparison = compare(files.heights, facts.polarity)
+        except InputError:
+            comparison = compare(None, facts.polarity)
+            self.notes.append(
+                f"The heights of {files.truth.path} cannot be calibrated, so they were not scored."
+            )
         views = [comparison.view(files.left, True), comparison.view(files.right, False)]
         scoring = Scoring(comparison, HardTypes(comparison, views, Thresholds(), self._quiet), None, None)
         self.bands = np.zeros((2, *box.shape), np.uint8)
@@ -66,7 +68,9 @@ class Trial:
             self._tiles = plan_match(files.left, files.right, range_px, self._quiet).tiles
         except InputError:
             # Leaving out the hardest pairs would flatter every matcher.
-            self.note = f"{files.left.path} has too few tie points, so its truth gave its rows and range."
+            self.notes.append(
+                f"{files.left.path} has too few tie points, so its truth gave its rows and range."
+            )
             pair = EpipolarPair(Warped(files.left, np.eye(3)), Warped(files.right, np.eye(3))).aligned(
                 facts.row_offset_px
             )

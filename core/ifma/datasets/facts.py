@@ -95,17 +95,21 @@ def examine_all(
 def examine(pair: LabelledPair, largest_px: int = MOST_PIXELS) -> Facts:
     with pair.open() as files:
         _check_sizes(files, largest_px)
-        labelled, counts = None, {}
+        labelled, counts, blank = None, {}, [files.left, files.right]
         for cell in files.left.box.tiles(_CELL_PX):
             # Reading everything once finds a truncated file now, not hours into a run.
             for image in filter(None, (files.left, files.right, files.heights)):
                 if (cell & image.box).area:
-                    image.read(cell & image.box)
+                    values = image.read(cell & image.box)
+                    if image in blank and np.fmin.reduce(values, None) < np.fmax.reduce(values, None):
+                        blank.remove(image)
             known = np.isfinite(files.truth.read(cell))
             if known.any():
                 columns, rows = (np.flatnonzero(known.any(axis))[[0, -1]] for axis in (0, 1))
                 own = Box.around(np.column_stack([columns, rows])).moved(cell.left, cell.top)
                 labelled, counts[own] = own | labelled if labelled else own, int(known.sum())
+        if blank:
+            raise InputError(f"{blank[0].path} is blank. Remove the pair, or give the image.")
         if labelled is None:
             raise InputError(f"{pair.truth} holds no disparity. Remove the pair, or give its truth.")
         richest = max(counts, key=counts.__getitem__)

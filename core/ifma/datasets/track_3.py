@@ -44,6 +44,10 @@ def read_track_3(files: list[Path], folder: Path, rectify: Rectify, progress: Pr
         raise InputError(f"{listed(unplaced)} Unpack the truth whole.")
     without = [f"{views[tile][0]} has no {tile}_DSM.tif." for tile in sorted(set(views) - set(lidar))]
     chosen = [(tile, *pair) for tile in tiles for pair in _good_pairs(views[tile])]
+    without += [
+        "{} has no two views from {} to {} degrees apart.".format(tile, *_CONVERGENCE_DEG)
+        for tile in sorted(set(tiles) - {tile for tile, *_ in chosen})
+    ]
 
     def prepare(choice: tuple[str, Path, Path]) -> LabelledPair | str:
         tile, left, right = choice

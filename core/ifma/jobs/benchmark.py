@@ -81,8 +81,8 @@ def benchmark(
             run.report(done / len(chosen), "Matching")
             with pair.open() as files:
                 trial = Trial(files, facts[pair.name], range_px, run.threads)
-                if trial.note:
-                    run.warn(trial.note)
+                for note in trial.notes:
+                    run.warn(note)
                 for index, standing in enumerate(standings, 1):
                     standing.add(pair.name, trial)
                     run.report((done + index / len(standings)) / len(chosen), "Matching")

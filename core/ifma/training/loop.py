@@ -75,6 +75,8 @@ class Trainer:
         if notes["first"] is None:
             before_s = self._clock()
             self._validate()
+            # One easy or unlabelled batch would set a standard that the others cannot meet.
+            self._watchdog.recent_px = notes["last"]["epe"]
             validation_s = self._team.total([self._clock() - before_s])[0] / self._team.size
             notes |= {"began_s": self._clock(), "validation_s": validation_s}
             self._save()
@@ -109,9 +111,11 @@ class Trainer:
 
     def _step(self, network: Callable, batch: Batch) -> None:
         recipe, notes, (inputs, truth, visible) = self._recipe, self.notes, batch
+        # Whatever the recipe: only its own loss reaches the compact network's scores of the candidates.
+        is_compact = self._network.config.sgm_evidence
         with mixed_precision(self._team.device):
-            prediction = network(inputs, recipe.is_papers)
-        loss = (sequence_loss if recipe.is_papers else compact_loss)(prediction, truth)
+            prediction = network(inputs, not is_compact)
+        loss = (compact_loss if is_compact else sequence_loss)(prediction, truth)
         (loss + confidence_loss(prediction, truth, visible)).backward()
         is_finite = self._optimiser.step(recipe.rate_at(notes["step"], notes["progress"]))
         error_px = masked_mean((prediction.disparity.detach() - truth.nan_to_num()).abs(), truth.isfinite())

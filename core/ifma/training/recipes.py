@@ -20,7 +20,7 @@ class Recipe:
     crop_height: int = 160
     crop_width: int = 208
     range_px: tuple[int, int] | None = None
-    # The paper's sequence loss and AdamW, instead of the compact network's loss and Muon.
+    # The paper's AdamW, instead of Muon.
     is_papers: bool = False
     weight_decay: float = 0.02
     largest_gradient: float = 2.0

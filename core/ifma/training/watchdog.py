@@ -22,7 +22,8 @@ class Watchdog:
             # One such batch is skipped; a few in a row are the end.
             self.bad_steps += _PATIENCE_STEPS // 4
             return
-        recent = error_px if self.recent_px is None else self.recent_px
+        # It starts from the worse of the first batch and what was expected.
+        recent = max(self.recent_px or 0, 0 if self.lowest_px else error_px)
         self.recent_px = recent + _SMOOTHING * (error_px - recent)
         self.lowest_px = min(self.recent_px, self.lowest_px or math.inf)
         self.bad_steps = self.bad_steps + 1 if self.is_much_worse(self.recent_px) else 0
