@@ -6,15 +6,13 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-import rasterio
-
 from ifma.errors import InputError
 from ifma.evaluation.classes import Classes
 from ifma.evaluation.comparison import Comparison, keep_all
 from ifma.evaluation.disparities import DisparityComparison, disparity_placement
 from ifma.evaluation.folder import ZONES_FILE, evaluation_files, write_maps, write_tables
 from ifma.evaluation.hard_types import HardTypes, Thresholds
-from ifma.evaluation.kinds import tell_kind
+from ifma.evaluation.kinds import likely_nodata, tell_kind
 from ifma.evaluation.references import HeightRaster, place_together
 from ifma.evaluation.report import summarise
 from ifma.evaluation.scales import DSM
@@ -23,14 +21,14 @@ from ifma.evaluation.surfaces import SurfaceComparison
 from ifma.io.images import Image
 from ifma.io.outputs import staged
 from ifma.io.placed import georeferencing_of
-from ifma.io.reports import companion, images_of, report_of
+from ifma.io.rasters import bounded_cache
+from ifma.io.recorded_views import open_recorded_images
+from ifma.io.reports import companion, report_of
 from ifma.io.vectors import read_polygons
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS, scoring
 from ifma.progress import Listener
 
-# GDAL would otherwise keep blocks until they fill a twentieth of the machine's memory.
-_BLOCK_CACHE_BYTES = 256 << 20
 _ONLY_FOR = {"dsm": ("geoid", "reference_unit"), "disparity": ("heights",)}
 _NEEDS = {"right": "left", "exclude": "classes", "zone_field": "zones"}
 
@@ -66,19 +64,24 @@ def evaluate(
     run, folder = Run("evaluate", on_event, threads), Path(output).absolute()
     outputs = evaluation_files(folder, zones is not None)
     thresholds = Thresholds(textureless_below, repetitive_above, discontinuity_above, change_below)
-    with rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES), ExitStack() as files:
+    with bounded_cache(256), ExitStack() as files:
         names = ("prediction", "reference", "left", "right", "classes", "heights")
         rasters = {name: files.enter_context(Image(options[name])) for name in names if options[name]}
         scale, why = tell_kind(rasters["prediction"], rasters["reference"], kind)
         _check_combination(options, scale.kind)
-        for name, path in _own_inputs(rasters["prediction"].path, left is None, run).items():
-            rasters[name] = files.enter_context(Image(path))
+        rasters |= _own_inputs(rasters["prediction"].path, left is None, files, run)
         polygons = read_polygons(zones, zone_field) if zones else None
         inputs = [path for image in rasters.values() for path in image.files]
         with staged(
             outputs, inputs + ([polygons.path] if polygons else []), overwrite, [ZONES_FILE]
         ) as paths:
             run.report(0.03, "Reading the rasters")
+            for image in (rasters["prediction"], rasters["reference"]):
+                if (value := likely_nodata(image)) is not None:
+                    run.warn(
+                        f"{image.path.name} has an area of exactly {value:g}, which was scored. If that "
+                        f"means no value, declare it, as with gdal_edit -a_nodata {value:g}."
+                    )
             compare = _compare_surfaces if scale is DSM else _compare_disparities
             comparison, class_raster, georeferencing = compare(rasters, options, run)
             views = [
@@ -88,8 +91,7 @@ def evaluate(
             ]
             hard_types = HardTypes(comparison, views, thresholds, run)
             scored = Scoring(comparison, hard_types, class_raster, polygons)
-            write_maps(paths, scored, scale, georeferencing, palette, run)
-            rows = scored.rows()
+            rows, pictures = write_maps(paths, scored, scale, georeferencing, palette, run)
             if not rows[0]["pixels"]:
                 raise InputError(
                     f"{prediction} and {reference} share no cell once registered. Give --no-register."
@@ -108,7 +110,7 @@ def evaluate(
             summary = [why, *summarise(figures), *comparison.notes, *filter(None, [hard_types.note])]
             shown = {name: path for name, path in outputs.items() if not name.endswith("_style")}
             result = run.result({"output": folder, **shown}, figures, summary, paths["report"])
-            write_tables(paths, result, polygons)
+            write_tables(paths, result, pictures, polygons)
             run.report(1, "Writing")
             return result
 
@@ -127,13 +129,16 @@ def _check_combination(options: dict, kind: str) -> None:
             )
 
 
-def _own_inputs(prediction: Path, wants_images: bool, run: Run) -> dict[str, Path]:
+def _own_inputs(prediction: Path, wants_images: bool, files: ExitStack, run: Run) -> dict[str, Image]:
     """What `dsm` or `match` left beside the result, or named in its report."""
     filled = companion(prediction, "filled.tif")
-    found = {"filled": filled} if filled.is_file() and report_of(prediction) else {}
-    images = images_of(prediction) if wants_images else []
-    if gone := [image for image in images if not image.is_file()]:
-        run.warn(f"{gone[0]}, which the result was made from, is no longer there.")
+    found = (
+        {"filled": files.enter_context(Image(filled))} if filled.is_file() and report_of(prediction) else {}
+    )
+    try:
+        images = open_recorded_images(prediction, files) if wants_images else []
+    except InputError as error:
+        run.warn(f"The images that {prediction.name} was made from cannot be used: {error}")
         return found
     return found | dict(zip(("left", "right"), images, strict=False))
 
