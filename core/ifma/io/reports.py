@@ -39,9 +39,3 @@ def find_again(recorded: str, written_as: str, report: Path) -> Path:
             moved = new / path.relative_to(old)
             return moved if moved.exists() else path
     return path
-
-
-def images_of(result: Path) -> list[Path]:
-    """The images that one of our own results was made from. They may no longer exist."""
-    report = report_of(result)
-    return [find_again(image, report["outputs"]["report"], result) for image in report.get("images", [])]
