@@ -16,44 +16,6 @@ from .training.models import trained_models
 _MODEL_FILES = "Models (*.safetensors)"
 
 
-class Chooser(QWidget):
-    """A drop-down of `suggestions`, with a button that browses."""
-
-    def __init__(self, box: QComboBox, suggestions: Sequence[str]) -> None:
-        super().__init__()
-        self.box, self._suggestions = box, suggestions
-        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        box.setMinimumContentsLength(8)
-        box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        box.view().setTextElideMode(Qt.TextElideMode.ElideLeft)
-        browse = QToolButton(text="…", toolTip="Browse", clicked=self._on_browse)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(box)
-        row.addWidget(browse)
-        self.set_value("")
-
-    def value(self) -> str:
-        return self.box.currentText()
-
-    def set_value(self, value: str) -> None:
-        self.box.clear()
-        self.box.addItems(self.choices())
-        self.box.setCurrentIndex(self.box.findText(value))
-        self.box.setEditText(value)
-
-    def choices(self) -> list[str]:
-        return [*self._suggestions, *trained_models()]
-
-    def browse(self) -> str:
-        """The new value, or nothing."""
-        return QFileDialog.getOpenFileName(self, "Choose a model", self.value(), _MODEL_FILES)[0]
-
-    def _on_browse(self) -> None:
-        if value := self.browse():
-            self.set_value(value)
-
-
 class _RefreshingBox(QComboBox):
     """A dialog may stay open while a model is trained or deleted."""
 
@@ -62,24 +24,62 @@ class _RefreshingBox(QComboBox):
         super().showPopup()
 
 
-class ModelChooser(Chooser):
-    def __init__(self, suggestions: Sequence[str]) -> None:
-        super().__init__(_RefreshingBox(editable=True), suggestions)
-        self.box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        self.box.setCompleter(None)  # It would turn a typed path into a longer one from the list.
+class Chooser(QWidget):
+    """An editable drop-down of `suggestions`, with a button that browses for a folder."""
 
+    def __init__(self, suggestions: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.box, self._suggestions = self.new_box(), suggestions
+        self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.box.setMinimumContentsLength(8)
+        self.box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.box.view().setTextElideMode(Qt.TextElideMode.ElideLeft)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.box)
+        row.addWidget(QToolButton(text="…", toolTip="Browse", clicked=self._on_browse))
+        self.set_value("")
 
-class DatasetChooser(ModelChooser):
+    def new_box(self) -> QComboBox:
+        box = _RefreshingBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        box.setCompleter(None)  # It would turn a typed path into a longer one from the list.
+        return box
+
+    def value(self) -> str:
+        return self.box.currentText()
+
+    def set_value(self, value: str) -> None:
+        self.box.blockSignals(True)  # On the way, the text is empty for a moment.
+        self.box.clear()
+        self.box.addItems(self.choices())
+        self.box.setCurrentIndex(self.box.findText(value))
+        self.box.setEditText(value)
+        self.box.blockSignals(False)
+        self.box.editTextChanged.emit(value)
+
     def choices(self) -> list[str]:
         return list(self._suggestions)
 
     def browse(self) -> str:
-        return QFileDialog.getExistingDirectory(self, "Choose a data set", self.value())
+        """The new value, or nothing."""
+        return QFileDialog.getExistingDirectory(self, "Choose a folder", self.value())
+
+    def _on_browse(self) -> None:
+        if value := self.browse():
+            self.set_value(value)
 
 
-class ModelsChooser(Chooser):
-    def __init__(self, suggestions: Sequence[str]) -> None:
-        super().__init__(QgsCheckableComboBox(), suggestions)
+class ModelChooser(Chooser):
+    def choices(self) -> list[str]:
+        return [*super().choices(), *trained_models()]
+
+    def browse(self) -> str:
+        return QFileDialog.getOpenFileName(self, "Choose a model", self.value(), _MODEL_FILES)[0]
+
+
+class ModelsChooser(ModelChooser):
+    def new_box(self) -> QComboBox:
+        return QgsCheckableComboBox()
 
     def value(self) -> str:
         return MODEL_SEPARATOR.join(self.box.checkedItems())
@@ -96,4 +96,4 @@ class ModelsChooser(Chooser):
         return MODEL_SEPARATOR.join([*self.box.checkedItems(), *files])
 
 
-CHOOSERS = {Kind.DATASET: DatasetChooser, Kind.MODEL: ModelChooser, Kind.MODELS: ModelsChooser}
+CHOOSERS = {Kind.DATASET: Chooser, Kind.MODEL: ModelChooser, Kind.MODELS: ModelsChooser}

@@ -4,31 +4,26 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import numpy as np
-from qgis.core import QgsGeometry, QgsPointXY, QgsProject
+from qgis.core import QgsPointXY, QgsProject
 from qgis.gui import QgisInterface, QgsFilterLineEdit
-from qgis.PyQt.QtCore import QSize, Qt, QTimer, QUrl, pyqtSignal
-from qgis.PyQt.QtGui import QDesktopServices, QIcon
-from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog, QLabel, QSplitter, QTabWidget, QVBoxLayout, QWidget
+from qgis.PyQt.QtCore import QSize, Qt, QTimer, pyqtSignal
+from qgis.PyQt.QtWidgets import QCheckBox, QLabel, QSplitter, QTabWidget, QVBoxLayout, QWidget
 
-from ifma.errors import InputError
 from ifma.evaluation.regions import ALL
 from ifma.evaluation.scales import BINS
 
-from .. import RESOURCES
 from . import error_layers
 from .areas import Query
 from .background import Worker
+from .benchmark_page import BenchmarkPage
 from .catalogue import Catalogue, file_layers
-from .dialogs import open_algorithm
+from .evaluation_buttons import EvaluationButtons
 from .export import export_button, plot_entries
 from .figures import Figures, Row, measure
 from .grids import Frame
 from .histogram import Histogram
-from .map_tools import DragTool, Sketch
-from .profiles import ProfilePlot, trace
+from .profiler import Profiler
 from .region_table import RegionTable, title_of
-from .results import evaluation_in
 from .scopes import VIEW, ScopeBar
 from .spotlight import Spotlight
 from .theme import RESULT_COLOURS
@@ -40,15 +35,15 @@ _SETTLING_MS = 15
 _ROWS_WITHOUT_FILTER = 24
 _NO_RESULT = (
     "There is no result in this project yet.\n\nAdd a DSM or a disparity that IFMA Stereo made, compare any "
-    "tool's result with a reference, or open an evaluation's folder."
+    "tool's result with a reference, or open the folder of an evaluation or a benchmark."
 )
 
 
-class AccuracyPanel(QWidget):
+class AccuracyPanel(QTabWidget):
     pointed = pyqtSignal(QgsPointXY)
 
     def __init__(self, iface: QgisInterface, catalogue: Catalogue) -> None:
-        super().__init__()
+        super().__init__(documentMode=True, tabBarAutoHide=True)
         self._iface, self._canvas, self._catalogue = iface, iface.mapCanvas(), catalogue
         self.figures: Figures | None = None
         self._is_open = False
@@ -63,7 +58,7 @@ class AccuracyPanel(QWidget):
             self._on_results()
         else:
             self.scopes.put_away()
-            self._line_tool.release_map()
+            self.profiler.tool.release_map()
             self._stop()
 
     def shut_down(self) -> None:
@@ -81,29 +76,18 @@ class AccuracyPanel(QWidget):
             ResultBox("A second result to compare"),
         )
         self.scopes, self.cards, self.table = ScopeBar(self._canvas), Cards(), RegionTable()
-        self.histogram, self.profile_plot = Histogram(), ProfilePlot()
+        self.histogram, self.profiler = Histogram(), Profiler(self._canvas, self, self._query)
+        self.buttons, self.benchmark = EvaluationButtons(self._iface, self._catalogue), BenchmarkPage(self)
         self.status, self.note, self.empty = plain_label(), plain_label(), plain_label()
         self.filter = QgsFilterLineEdit(placeholderText="Find a region")
         self.colour_blind = QCheckBox(
             "Colour-blind", toolTip="Colour-blind-safe error maps, or the paper's colours"
         )
         self.spotlight, self.walk = Spotlight(self._canvas, self), Walk(self._canvas, self)
-        self._line, self._cursor = Sketch(self._canvas, self), Sketch(self._canvas, self)
-        self._line_tool = DragTool(self._canvas, self, is_box=False)
         self._measurer, self._comparer = Worker(self, self._show_figures), Worker(self, self._show_wins)
-        self._tracer = Worker(self, self.profile_plot.show_profile)
         self._asking = QTimer(self, singleShot=True, interval=_SETTLING_MS, timeout=self._ask)
         self._lighting = QTimer(self, singleShot=True, interval=_SETTLING_MS, timeout=self._light)
 
-        icon = QIcon(str(RESOURCES / "accuracy.svg"))
-        self._evaluate = button(
-            "Compare with a reference…", icon, "Score a DSM or a disparity", self._open_dialog
-        )
-        self._open = button(
-            "", qgis_icon("mActionFileOpen"), "Open an evaluation's folder", self._open_folder
-        )
-        self._map = button("", qgis_icon("mActionAddRasterLayer"), "Show the error map", self._show_error_map)
-        self._report = button("", qgis_icon("mActionAddHtml"), "Open the HTML report", self._open_report)
         entries = {
             ("Table", "csv"): self.table.regions.save,
             **plot_entries("Plot", lambda: self.tabs.currentWidget()),
@@ -115,11 +99,6 @@ class AccuracyPanel(QWidget):
             "Largest errors first",
             self._go_to_worst,
         )
-        self._profile = button(
-            "Profile", qgis_icon("mActionMeasure"), "Drag a line on the map", self._draw_line
-        )
-        self._profile.setCheckable(True)
-        self._line_tool.setButton(self._profile)
         self._wins = button(
             "Which wins",
             qgis_icon("mIconRaster"),
@@ -133,7 +112,7 @@ class AccuracyPanel(QWidget):
     def _lay_out(self) -> None:
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(self.histogram, "Histogram")
-        self.tabs.addTab(self.profile_plot, "Profile")
+        self.tabs.addTab(self.profiler.plot, "Profile")
         splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         splitter.addWidget(self.table)
         splitter.addWidget(self.tabs)
@@ -149,12 +128,13 @@ class AccuracyPanel(QWidget):
         for part in (self.scopes, self.cards, self.status, self.filter):
             body.addWidget(part)
         body.addWidget(splitter, 1)
-        body.addLayout(row_of(self._worst, self._profile, None, self._clear))
+        body.addLayout(row_of(self._worst, self.profiler.button, None, self._clear))
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        whole = QVBoxLayout(self, spacing=GAP_PX)
+        self.addTab(QWidget(), "Result")
+        self.tabBar().setDrawBase(False)
+        whole = QVBoxLayout(self.widget(0), spacing=GAP_PX)
         whole.setContentsMargins(GAP_PX, GAP_PX, GAP_PX, GAP_PX)
-        tools = (self._open, self._map, self._report, self._export)
-        whole.addLayout(row_of(self._evaluate, *tools, None, self.colour_blind))
+        whole.addLayout(row_of(self.buttons, self._export, None, self.colour_blind))
         whole.addWidget(self._body, 1)
         whole.addWidget(self.empty, 1)
         whole.addWidget(self.note)
@@ -168,12 +148,14 @@ class AccuracyPanel(QWidget):
         self.histogram.bins_picked.connect(self._on_bins)
         self.filter.textChanged.connect(self.table.regions.filter)
         self.colour_blind.clicked.connect(self._on_palette)
-        self._line_tool.drawn.connect(self._on_line)
-        self.profile_plot.hovered.connect(self._follow_profile)
+        self.profiler.tool.activated.connect(lambda: self.tabs.setCurrentWidget(self.profiler.plot))
+        self.buttons.told.connect(self.note.setText)
+        self.buttons.benchmark_opened.connect(self._show_benchmark)
+        self.benchmark.closed.connect(self._close_benchmark)
         self.walk.told.connect(self.note.setText)
         self.walk.arrived.connect(self.pointed)
         self._measurer.failed.connect(self._show_failure)
-        for worker in (self._comparer, self._tracer, self.spotlight.worker, self.walk.worker):
+        for worker in (self._comparer, self.profiler.worker, self.spotlight.worker, self.walk.worker):
             worker.failed.connect(self.note.setText)
         self._canvas.extentsChanged.connect(self._on_view)
         self._canvas.destinationCrsChanged.connect(self._ask_again)
@@ -206,8 +188,7 @@ class AccuracyPanel(QWidget):
         self.second.offer([None, *rivals], self.second.chosen)
         for part in (*self._letters, self._wins):
             part.setVisible(self.second.chosen is not None)
-        self._map.setEnabled(is_scored)
-        self._report.setEnabled(is_scored)
+        self.buttons.set_scored(is_scored)
         self.colour_blind.setEnabled(current is not None)
         self._body.setVisible(current is not None)
         self.empty.setVisible(current is None)
@@ -226,7 +207,7 @@ class AccuracyPanel(QWidget):
         self.colour_blind.setChecked(error_layers.palette_of(current) == error_layers.COLOUR_BLIND)
         error_layers.recolour(results)
         self._ask_again()
-        self._trace()
+        self.profiler.trace()
 
     def _stop(self) -> None:
         self._asking.stop()
@@ -326,36 +307,11 @@ class AccuracyPanel(QWidget):
         self.histogram.pick(None)
         self.spotlight.clear()
         self.walk.forget()
-        self._line.clear()
-        self._trace()
+        self.profiler.clear()
         self.note.clear()
 
     def _go_to_worst(self) -> None:
         self.walk.go_on(self._query(), self.table.region)
-
-    def _draw_line(self) -> None:
-        if self._canvas.mapTool() is self._line_tool:
-            self._line_tool.release_map()
-        else:
-            self._line_tool.take_map()
-            self.tabs.setCurrentWidget(self.profile_plot)
-
-    def _on_line(self, line: QgsGeometry) -> None:
-        self._line.show(line)
-        self._trace()
-
-    def _trace(self) -> None:
-        self._tracer.cancel()
-        self.profile_plot.show_profile(None)
-        if self._line.shape is not None:
-            self._tracer.start(trace(self._query(), self._line.shape))
-
-    def _follow_profile(self, distance: float | None) -> None:
-        profile = self.profile_plot.profile
-        if profile is None or distance is None or self._line.shape is None:
-            self._cursor.clear()
-        else:
-            self._cursor.show(profile.points[int(np.abs(profile.distances - distance).argmin())])
 
     def _find_wins(self) -> None:
         query = self._query()
@@ -368,32 +324,10 @@ class AccuracyPanel(QWidget):
         error_layers.show_on_top(wins.layer())
         self._clear_marks()
 
-    def _open_dialog(self) -> None:
-        result = self._catalogue.current
-        open_algorithm("ifma:evaluate", {"PREDICTION": str(result.path)} if result else {})
+    def _show_benchmark(self, folder: Path, report: dict) -> None:
+        self.benchmark.show_benchmark(folder, report)
+        self.addTab(self.benchmark, "Benchmark")
+        self.setCurrentWidget(self.benchmark)
 
-    def _open_folder(self) -> None:
-        folder = QFileDialog.getExistingDirectory(self, "Open an evaluation's folder")
-        if not folder:
-            return
-        try:
-            result = evaluation_in(Path(folder))
-            if result is None:
-                raise InputError(
-                    f"{folder} is no evaluation. Choose a folder with report.json and error.tif."
-                )
-        except (InputError, OSError) as error:
-            self.note.setText(str(error))
-            return
-        self._iface.setActiveLayer(error_layers.show_error_map(result))
-        self._iface.zoomToActiveLayer()
-
-    def _show_error_map(self) -> None:
-        if self.first.chosen:
-            error_layers.show_error_map(self.first.chosen)
-
-    def _open_report(self) -> None:
-        if self.first.chosen:
-            page = self.first.chosen.folder / "report.html"
-            if not (page.is_file() and QDesktopServices.openUrl(QUrl.fromLocalFile(str(page)))):
-                self.note.setText(f"{page} cannot be opened.")
+    def _close_benchmark(self) -> None:
+        self.removeTab(self.indexOf(self.benchmark))

@@ -1,6 +1,8 @@
-"""What the plugin adds to QGIS's window: two docks, a toolbar and a menu."""
+"""What the plugin adds to QGIS's window: three docks, a toolbar and a menu."""
 
 from __future__ import annotations
+
+from pathlib import Path
 
 from qgis.core import QgsPointXY
 from qgis.gui import QgisInterface
@@ -9,8 +11,10 @@ from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
 
 from .. import ICON, RESOURCES
+from ..news import NEWS
+from ..training.live import LiveRun
 from .catalogue import Catalogue
-from .dialogs import open_algorithm
+from .launching import open_algorithm
 from .shell import Dock
 
 _TITLE = "IFMA Stereo"
@@ -22,7 +26,8 @@ class Desktop(QObject):
         self._iface, self.catalogue = iface, Catalogue(iface, self)
         self.accuracy = Dock("Accuracy", "accuracy.AccuracyPanel", iface, self.catalogue)
         self.inspector = Dock("Match inspector", "inspector.InspectorPanel", iface, self.catalogue)
-        self._docks = (self.accuracy, self.inspector)
+        self.training = Dock("Training", "training.TrainingPanel", iface, self.catalogue)
+        self._docks = (self.accuracy, self.inspector, self.training)
         self.accuracy.built.connect(lambda: self.accuracy.panel.pointed.connect(self._inspect))
         make_dsm = QAction(QIcon(str(ICON)), "DSM from a stereo pair…", self)
         make_dsm.triggered.connect(lambda: open_algorithm("ifma:dsm", {}))
@@ -30,14 +35,21 @@ class Desktop(QObject):
             make_dsm,
             self._add_dock(self.accuracy, Qt.DockWidgetArea.RightDockWidgetArea, "accuracy.svg"),
             self._add_dock(self.inspector, Qt.DockWidgetArea.BottomDockWidgetArea, "inspector.svg"),
+            self._add_dock(
+                self.training, Qt.DockWidgetArea.RightDockWidgetArea, "training.svg", self.accuracy
+            ),
         ]
         self._toolbar = iface.addToolBar(_TITLE)
         self._toolbar.setObjectName("IfmaToolbar")
         self._toolbar.addActions(self._actions)
         for action in self._actions:
             iface.addPluginToRasterMenu(_TITLE, action)
+        NEWS.training_began.connect(self._follow_training)
+        NEWS.benchmark_ended.connect(self._show_benchmark)
 
     def remove(self) -> None:
+        NEWS.training_began.disconnect(self._follow_training)
+        NEWS.benchmark_ended.disconnect(self._show_benchmark)
         for action in self._actions:
             self._iface.removePluginRasterMenu(_TITLE, action)
         self._iface.mainWindow().removeToolBar(self._toolbar)
@@ -48,10 +60,14 @@ class Desktop(QObject):
             dock.remove()
         self.catalogue.shut_down()
 
-    def _add_dock(self, dock: Dock, area: Qt.DockWidgetArea, icon: str) -> QAction:
+    def _add_dock(
+        self, dock: Dock, area: Qt.DockWidgetArea, icon: str, behind: Dock | None = None
+    ) -> QAction:
         action = QAction(QIcon(str(RESOURCES / icon)), dock.windowTitle(), self)
         dock.setToggleVisibilityAction(action)
         self._iface.addDockWidget(area, dock)
+        if behind is not None:  # Two tall docks do not fit one above the other.
+            self._iface.mainWindow().tabifyDockWidget(behind, dock)
         dock.hide()
         dock.visibilityChanged.connect(self._on_visibility)
         self._iface.mainWindow().restoreDockWidget(dock)
@@ -61,7 +77,17 @@ class Desktop(QObject):
         """A dock behind another's tab, or in a minimised window, is still open."""
         for dock in self._docks:
             dock.set_open(not dock.isHidden())
-        self.catalogue.watch(any(dock.is_open for dock in self._docks))
+        self.catalogue.watch(self.accuracy.is_open or self.inspector.is_open)
+
+    def _follow_training(self, run: LiveRun) -> None:
+        self.training.setUserVisible(True)
+        if self.training.panel is not None:
+            self.training.panel.follow(run)
+
+    def _show_benchmark(self, folder: Path) -> None:
+        self.accuracy.setUserVisible(True)
+        if self.accuracy.panel is not None:
+            self.accuracy.panel.buttons.open_folder(folder)
 
     def _inspect(self, point: QgsPointXY) -> None:
         if self.inspector.panel is not None:

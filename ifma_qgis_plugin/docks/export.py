@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from qgis.core import QgsSettings
@@ -63,6 +64,13 @@ def export_button(parent: QWidget, entries: dict[tuple[str, str], Callable[[Path
 
 def plot_entries(what: str, plot: Callable[[], Plot]) -> dict[tuple[str, str], Callable[[Path], None]]:
     return {(what, suffix): lambda path: save_plot(plot(), path) for suffix in ("png", "svg")}
+
+
+def plots_export_button(parent: QWidget, plots: Mapping[str, Plot]) -> QToolButton:
+    entries = {}
+    for what in plots:
+        entries.update(plot_entries(what, partial(plots.__getitem__, what)))
+    return export_button(parent, entries)
 
 
 def _ask_and_write(parent: QWidget, what: str, suffix: str, write: Callable[[Path], None]) -> None:

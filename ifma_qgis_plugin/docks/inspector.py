@@ -16,7 +16,7 @@ from ifma.evaluation.scales import SCALES
 
 from .. import RESOURCES
 from .catalogue import Catalogue, file_of
-from .export import export_button, plot_entries
+from .export import plots_export_button
 from .grids import Frame, Grid
 from .inspector_engine import InspectorEngine
 from .map_tools import PointTool, Sketch
@@ -47,8 +47,7 @@ class InspectorPanel(QWidget):
         self._pick = button("Pick", icon, "Click a pixel on the map", self._toggle_tool)
         self._pick.setCheckable(True)
         self.tool.setButton(self._pick)
-        entries = {**plot_entries("Scores", lambda: self.scores), **plot_entries("Steps", lambda: self.steps)}
-        self._export = export_button(self, entries)
+        self._export = plots_export_button(self, {"Scores": self.scores, "Steps": self.steps})
         self._lay_out()
         catalogue.changed.connect(self._on_results)
         self.tool.pointed.connect(self.inspect)

@@ -80,9 +80,9 @@ class Plot(pg.PlotWidget):
         if name:
             self._explain(pg.PlotDataItem(pen=self.pen(colour, width)), name)
 
-    def dots(self, x: Numbers, y: Numbers, colour: QColor | str) -> None:
+    def dots(self, x: Numbers, y: Numbers, colour: QColor | str, size: int = 7) -> None:
         # Cached symbols would be exported as pixels.
-        self.addItem(pg.ScatterPlotItem(x, y, size=7, brush=colour, pen=self.theme.paper, useCache=False))
+        self.addItem(pg.ScatterPlotItem(x, y, size=size, brush=colour, pen=self.theme.paper, useCache=False))
 
     def guide(self, position: float, colour: QColor | str) -> None:
         pen = self.pen(colour, 1.5, style=Qt.PenStyle.DashLine)

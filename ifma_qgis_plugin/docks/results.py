@@ -93,6 +93,11 @@ def evaluation_in(folder: Path) -> Result | None:
     return Result(path.stem, path, folder / ABSOLUTE_ERROR, scale, stamp, regions, report, is_outdated)
 
 
+def benchmark_in(folder: Path) -> dict | None:
+    report = read_report(folder / "report.json")
+    return report if report.get("command") == "benchmark" else None
+
+
 def _unevaluated(path: Path) -> Result | None:
     files = [companion(path, "report.json"), companion(path, "uncertainty.tif"), path]
     if not all(file.is_file() for file in files):

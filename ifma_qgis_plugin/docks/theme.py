@@ -11,6 +11,7 @@ from qgis.PyQt.QtWidgets import QWidget
 RESULT_COLOURS = ("#2b8fdd", "#ec8a1c")
 TRUTH_COLOUR = "#00b386"
 MARK_COLOUR = "#ff2d95"
+FAILURE_COLOUR = "#e5484d"
 
 
 def faded(colour: QColor | str, opacity: float) -> QColor:

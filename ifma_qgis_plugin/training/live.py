@@ -48,7 +48,7 @@ def watched(run: LiveRun, feedback: QgsProcessingFeedback) -> Iterator[QgsProces
         run.ended.set()
 
 
-def run_in(folder: Path) -> LiveRun | None:
+def run_in(folder: Path | None) -> LiveRun | None:
     return next((run for run in _under_way.copy() if run.folder == folder), None)
 
 
