@@ -47,19 +47,25 @@ def demo(arguments: argparse.Namespace) -> None:
 
 
 def test(arguments: argparse.Namespace) -> None:
-    """Run the engine's tests in its environment and the plugin's in QGIS."""
+    """Run the engine's and the CUDA tests in the engine's environment, and the plugin's in QGIS."""
+    if arguments.k and not arguments.suite:  # pytest fails on a suite in which nothing is selected.
+        raise SystemExit("-k needs a suite: engine, cuda or plugin.")
     python = checked_engine()
-    selection = ["-k", arguments.k] if arguments.k else []
-    if arguments.suite != "plugin":
+    pytest = ["-m", "pytest", "-ra", *(["-k", arguments.k] if arguments.k else [])]
+    if arguments.suite in (None, "engine"):
         announce("Testing the engine")
-        run(python, "-m", "pytest", "-ra", "tests/engine", *selection)
-    if arguments.suite != "engine":
+        run(python, *pytest, "tests/engine")
+    if arguments.suite in (None, "cuda"):
+        announce("Testing the CUDA code")
+        # A process of its own, because these tests set a variable that Triton reads on import.
+        run(python, *pytest, "--confcutdir=tests/cuda", "tests/cuda")
+    if arguments.suite in (None, "plugin"):
         qgis = ensure_qgis(python)
         folders = (ROOT, ROOT / "scripts", ensure_pytest_qgis(qgis, python), ensure_pyqtgraph(qgis, python))
         announce("Testing the plugin")
         variables = qgis.variables_with(*folders, QT_QPA_PLATFORM="offscreen")
-        pytest = ["-m", "pytest", "-ra", "--confcutdir=tests/plugin"]  # QGIS lacks the engine's packages.
-        run(qgis.python, *pytest, "tests/plugin", *selection, variables=variables)
+        # QGIS lacks the packages that the engine's conftest imports.
+        run(qgis.python, *pytest, "--confcutdir=tests/plugin", "tests/plugin", variables=variables)
 
 
 def lint(arguments: argparse.Namespace) -> None:
@@ -86,7 +92,9 @@ def main() -> None:
         tasks[task] = subparsers.add_parser(task.__name__, help=task.__doc__, description=task.__doc__)
         tasks[task].set_defaults(task=task)
     tasks[demo].add_argument("--no-open", action="store_true", help="do not open QGIS on the result")
-    tasks[test].add_argument("suite", nargs="?", choices=["engine", "plugin"], help="run one suite only")
+    tasks[test].add_argument(
+        "suite", nargs="?", choices=["engine", "cuda", "plugin"], help="run one suite only"
+    )
     tasks[test].add_argument("-k", metavar="EXPRESSION", help="pytest's selection of tests by name")
     arguments = parser.parse_args()
     try:
