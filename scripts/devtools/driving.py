@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import json
 import os
 import sys
@@ -10,11 +11,20 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from qgis.core import QgsApplication, QgsPointXY, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
 from qgis.PyQt.QtGui import QMouseEvent
-from qgis.PyQt.QtWidgets import QAbstractButton, QDockWidget, QWidget
+from qgis.PyQt.QtWidgets import (
+    QAbstractButton,
+    QAction,
+    QComboBox,
+    QDialog,
+    QDockWidget,
+    QFileDialog,
+    QWidget,
+)
 from qgis.utils import iface, plugins
 
 from devtools.desktop import RECORD_FILE, SCREEN_PX, TASK_VARIABLE
@@ -42,6 +52,7 @@ def play(*steps: Callable[[], None]) -> None:
         pause(1)  # QGIS 3.22 never exits while a map is being drawn.
         QgsApplication.exit()
 
+    faulthandler.enable()  # After a crash, QGIS shows only the main thread's C++ frames.
     sys.excepthook = lambda *error: record["errors"].append("".join(traceback.format_exception(*error)))
     QTimer.singleShot(0, session)
 
@@ -108,6 +119,27 @@ def press(panel: QWidget, label: str) -> None:
     if not found.isVisible():
         raise LookupError(f"{label} is hidden.")
     click(found, QPoint(10, found.height() // 2))
+
+
+def choose(box: QComboBox, name: str) -> None:
+    box.showPopup()
+    pause(0.6)  # Qt takes a quicker click for the one that opened the list.
+    view = box.view()
+    place = view.visualRect(box.model().index(box.findText(name), 0)).intersected(view.rect()).center()
+    send_mouse(view.viewport(), QEvent.Type.MouseMove, place, False)
+    click(view.viewport(), place)
+
+
+def export(panel: QWidget, label: str, name: str) -> None:
+    (action,) = (action for action in panel.findChildren(QAction) if action.text().startswith(label))
+    with patch.object(QFileDialog, "getSaveFileName", return_value=(str(FOLDER / name), "")):
+        action.trigger()
+
+
+def shown_dialog() -> Any:
+    windows = QgsApplication.topLevelWidgets()
+    (dialog,) = (own for own in windows if isinstance(own, QDialog) and own.isVisible())
+    return dialog
 
 
 def on_canvas(point: QgsPointXY) -> QPoint:

@@ -80,6 +80,14 @@ def pair(scene):
 
 
 @pytest.fixture(scope="session")
+def dataset(processing, scene, pair, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dataset") / "paire d'été"
+    return processing.run("ifma:rectify", {**pair, "REFERENCE": scene["TRUTH_DSM"], "OUTPUT": str(folder)})[
+        "OUTPUT"
+    ]
+
+
+@pytest.fixture(scope="session")
 def median_error_m():
     """The median absolute difference between a DSM and a reference on any grid."""
     import numpy as np
@@ -113,11 +121,13 @@ def installed(plugin_zip, tmp_path_factory):
 def desktop(installed):
     """Runs a session script in the real desktop, and returns what it recorded."""
 
-    def run(script, folder, **task):
+    def run(script, folder, variables=None, **task):
         screenshots = ROOT / "runs" / "screenshots"
         screenshots.mkdir(parents=True, exist_ok=True)
         task["screenshots"] = str(screenshots)
-        return run_in_desktop(Path(__file__).with_name(script), folder, task, installed)
+        return run_in_desktop(
+            Path(__file__).with_name(script), folder, task, {**installed, **(variables or {})}
+        )
 
     return run
 

@@ -1,4 +1,4 @@
-"""Runs inside the QGIS desktop: works both docks with the mouse, and records what they show."""
+"""Runs inside the QGIS desktop: works two docks with the mouse, and records what they show."""
 
 import shutil
 import sys
@@ -15,15 +15,17 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QEvent, QPoint, Qt
-from qgis.PyQt.QtWidgets import QAction, QDialog, QDockWidget, QFileDialog, QLabel, QToolBar
+from qgis.PyQt.QtWidgets import QDockWidget, QFileDialog, QLabel, QToolBar
 from qgis.utils import iface, loadPlugin, plugins, startPlugin, unloadPlugin
 
 from devtools.driving import (
     FOLDER,
     TASK,
     add_raster,
+    choose,
     click,
     drag,
+    export,
     in_plot,
     on_canvas,
     open_dock,
@@ -32,6 +34,7 @@ from devtools.driving import (
     press,
     record,
     send_mouse,
+    shown_dialog,
     wait_for_map,
     wait_until,
 )
@@ -98,21 +101,6 @@ def draw_box(first, last):
     figures_after(lambda: press(accuracy(), "Box"))
     rows = rows_after(lambda: drag(canvas.viewport(), first, last))
     return {"rows": rows, "corners": corners_of(accuracy().scopes.box)}
-
-
-def choose(box, name):
-    box.showPopup()
-    pause(0.6)  # Qt takes a quicker click for the one that opened the list.
-    view = box.view()
-    place = view.visualRect(box.model().index(box.findText(name), 0)).center()
-    send_mouse(view.viewport(), QEvent.Type.MouseMove, place, False)
-    click(view.viewport(), place)
-
-
-def export(panel, label, name):
-    (action,) = (action for action in panel.findChildren(QAction) if action.text().startswith(label))
-    with patch.object(QFileDialog, "getSaveFileName", return_value=(str(FOLDER / name), "")):
-        action.trigger()
 
 
 def save_map(name):
@@ -225,8 +213,8 @@ def compare_and_walk():
 
     press(panel, "Profile")
     drag(canvas.viewport(), spot(0.45, 0.4), spot(0.56, 0.62))
-    wait_until(lambda: panel.profile_plot.profile)
-    profile = panel.profile_plot.profile
+    wait_until(lambda: panel.profiler.plot.profile)
+    profile = panel.profiler.plot.profile
     record["profile"] = {
         "points": [[point.x(), point.y()] for point in profile.points],
         "length": profile.distances[-1],
@@ -259,13 +247,11 @@ def predict():
     record["predicted_cards"] = [card.label for card in accuracy().cards.cards]
     press(accuracy(), "Profile")
     drag(canvas.viewport(), spot(0.45, 0.4), spot(0.56, 0.62))
-    wait_until(lambda: accuracy().profile_plot.profile)
+    wait_until(lambda: accuracy().profiler.plot.profile)
     shoot("predicted")
     accuracy().tabs.setCurrentIndex(0)
     press(accuracy(), "Compare with a reference")
-    (dialog,) = (
-        own for own in QgsApplication.topLevelWidgets() if isinstance(own, QDialog) and own.isVisible()
-    )
+    dialog = shown_dialog()
     record["dialog"] = dialog.algorithm().id()
     dialog.close()
 
@@ -324,7 +310,9 @@ def reload():
         pause(0.1)
         QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         titles = [own.windowTitle() for own in window.findChildren((QDockWidget, QToolBar))]
-        return sorted(title for title in titles if title in ("Accuracy", "Match inspector", "IFMA Stereo"))
+        return sorted(
+            title for title in titles if title in ("Accuracy", "Match inspector", "Training", "IFMA Stereo")
+        )
 
     record["engines"].append(int(open_dock("inspector").engine.process.processId()))
     unloadPlugin("ifma_stereo")

@@ -1,4 +1,4 @@
-"""Both docks in the real QGIS desktop, against plain NumPy. Screenshots stay in runs/screenshots/."""
+"""Two docks in the real desktop, against NumPy. Screenshots stay in runs/screenshots/."""
 
 import csv
 import json
@@ -276,7 +276,7 @@ def test_the_docks_survive_changes(record):
     assert record["replaced"]["All"] == record["whole"]["All"]
     assert max(record["dark_papers"]) < 0.3
     assert record["unloaded"] == []
-    assert record["reloaded"] == ["Accuracy", "IFMA Stereo", "Match inspector"]
+    assert record["reloaded"] == ["Accuracy", "IFMA Stereo", "Match inspector", "Training"]
 
 
 def test_the_inspector_explains_the_clicked_cell(record, error):
