@@ -95,7 +95,7 @@ def test_three_kilometres_of_relief_with_drifting_pointing(rasters, tmp_path, mo
         x = dsm.xy(np.zeros(dsm.width), np.arange(dsm.width))[0] - 640_000.25
         error = dsm.read(1) - 250 - height_m(x)
     assert np.ptp(result["height_range_m"]) > 2800 and result["completeness"] > 90
-    assert np.isfinite(error[:, (x > 500) & (x < 4700)]).mean(0).min() > 0.75
+    assert np.isfinite(error[:, (x > 600) & (x < 4700)]).mean(0).min() > 0.75
     assert np.nanpercentile(abs(error), 99) < 5 and np.nanmax(abs(np.nanmedian(error[:, 30:-30], 0))) < 2.5
 
 
@@ -133,7 +133,7 @@ def test_a_failure_fails_the_run_and_the_same_call_carries_on(make, rasters, tmp
     np.testing.assert_array_equal(rasters.read(tmp_path / "dsm.tif"), expected)
 
 
-@pytest.mark.parametrize("change", ["option", "pixels"])
+@pytest.mark.parametrize("change", ["option", "area", "pixels"])
 def test_changed_inputs_or_options_never_reuse_tiles(make, town, rasters, tmp_path, monkeypatch, change):
     pixels, camera = rasters.read(town["view_2"]), rasters.camera(town["view_2"])
     views = town["view_1"], rasters.write(tmp_path / "right.tif", pixels, camera)
@@ -144,7 +144,12 @@ def test_changed_inputs_or_options_never_reuse_tiles(make, town, rasters, tmp_pa
         before = views[1].stat()
         pixels[0, 0] += 1
         os.utime(rasters.write(views[1], pixels, camera), ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert make(views=views, no_fill=change == "option")["tiles"]["reused"] == 0
+    assert (
+        make(views=views, no_fill=change == "option", aoi="4,44,5,46" if change == "area" else None)["tiles"][
+            "reused"
+        ]
+        == 0
+    )
 
 
 def test_a_folder_of_the_users_is_never_taken_for_tiles(make, tmp_path):

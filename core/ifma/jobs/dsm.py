@@ -7,9 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from ifma.evaluation.scales import DSM
-from ifma.io.areas import read_area
+from ifma.io.areas import Area, read_area
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rasters import bounded_cache
 from ifma.io.recorded_views import recorded_source
@@ -33,11 +34,13 @@ from ifma.pipeline.work import local_runner, plan_tasks, run_tasks
 from ifma.progress import Listener
 
 _FUSION_LAYERS = ("pairs", "disagreement")
-# These change neither the tiles nor what may be done with them.
+# These change no tile, or are told apart by their files instead of their text.
 _INCIDENTAL = (
     "left",
     "right",
     "more",
+    "aoi",
+    "mask",
     "output",
     "reference",
     "scheduler",
@@ -117,9 +120,12 @@ def _make(
     ]
     others = [path for part in (layout.vertical, layout.area, *layout.masks) if part for path in part.files]
     others += [Path(options["grid_like"])] if options["grid_like"] else []
+    settings = sorted((name, str(value)) for name, value in options.items() if name not in _INCIDENTAL)
+    # Polygons count by their shapes, since QGIS hands them over in a new file each time.
+    areas = [part for part in (layout.area, *layout.masks) if isinstance(part, Area)]
+    stamped = [path for path in sources + others if not any(path in area.files for area in areas)]
     key = job_key(
-        sources + others,
-        sorted((name, str(value)) for name, value in options.items() if name not in _INCIDENTAL),
+        stamped, (settings, [shapely.to_wkb(area.shapes).tolist() for area in areas], bool(layout.area))
     )
     store = TileStore(companion(outputs["output"], "unfinished"), key)
     stale = [companion(outputs["output"], f"{name}.tif").name for name in _FUSION_LAYERS]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -27,8 +28,10 @@ class EpipolarPair:
     left: Warped
     right: Warped
 
-    def aligned(self, row_offset_px: float) -> EpipolarPair:
-        return replace(self, right=self.right.moved(0, -row_offset_px))
+    def aligned(self, row_offset_px: float, slopes: Sequence[float] | np.ndarray = (0, 0)) -> EpipolarPair:
+        """The offset grows by `slopes` for each column and row of the right view."""
+        shear = np.array([[1, 0, 0], [-slopes[0], 1 - slopes[1], -row_offset_px], [0, 0, 1]])
+        return replace(self, right=replace(self.right, matrix=shear @ self.right.matrix))
 
     def mirrored(self) -> EpipolarPair:
         """With columns, and so disparities, negated."""

@@ -20,6 +20,7 @@ from ifma.pipeline.survey import Survey
 # How far above and below its tie points a tile looks for towers and pits.
 _TALLEST_M, _DEEPEST_M = 350, 50
 _POINTING_DRIFT_PX = 8
+_LEAST_TILT_PX = 0.15
 _ATTEMPTS = 64
 
 
@@ -51,28 +52,32 @@ def rectify_tile(survey: Survey, tile: Tile) -> tuple[EpipolarPair, Rectificatio
     pixels = Box.around(tile.outline).grown(MARGIN_PX).lattice(5)
     search_m = survey.pair.heights_under(pixels, survey.search_m)
     rough = survey.pair.rectify(pixels, search_m)
-    views, range_px = (
-        survey.pair.seen_through(rough),
-        (rough.disparity_at(search_m[0]), rough.disparity_at(search_m[1])),
-    )
+    views = survey.pair.seen_through(rough)
+    range_px = rough.disparity_at(search_m[0]), rough.disparity_at(search_m[1])
     ties = views.ties(tile.box_in(rough), range_px, _POINTING_DRIFT_PX, _ATTEMPTS)
     if len(ties) < ENOUGH_TIES and survey.is_large:  # The pointing may wander between the survey's sites.
         ties = views.ties(tile.box_in(rough), range_px, LARGEST_POINTING_ERROR_PX, _ATTEMPTS)
     if len(ties) < ENOUGH_TIES:
-        (low_m, high_m), row_offset_px = search_m if survey.pair.terrain else survey.terrain_near(pixels), 0.0
-        exact = survey.pair.rectify(pixels, (low_m, high_m))
-    else:
-        low_m, high_m = rough.height_at(ties.disparity.min()), rough.height_at(ties.disparity.max())
-        exact = survey.pair.rectify(pixels, (low_m, high_m))
-        matches = ties.points + np.column_stack([-ties.disparity, ties.row_offset])
-        left_rows = transform(exact.left @ np.linalg.inv(rough.left), ties.points)[:, 1]
-        right_rows = transform(exact.right @ np.linalg.inv(rough.right), matches)[:, 1]
-        row_offset_px = float(np.median(right_rows - left_rows))
-    return (
-        survey.pair.seen_through(exact).aligned(row_offset_px),
-        exact,
-        surface_range_px(exact, (low_m, high_m)),
-    )
+        terrain_m = search_m if survey.pair.terrain else survey.terrain_near(pixels)
+        exact = survey.pair.rectify(pixels, terrain_m)
+        return survey.pair.seen_through(exact), exact, surface_range_px(exact, terrain_m)
+    terrain_m = rough.height_at(ties.disparity.min()), rough.height_at(ties.disparity.max())
+    exact = survey.pair.rectify(pixels, terrain_m)
+    matches = ties.points + np.column_stack([-ties.disparity, ties.row_offset])
+    matches = transform(exact.right @ np.linalg.inv(rough.right), matches)
+    offsets_px = matches[:, 1] - transform(exact.left @ np.linalg.inv(rough.left), ties.points)[:, 1]
+    aligned = survey.pair.seen_through(exact).aligned(*_row_offset_plane(matches, offsets_px))
+    return aligned, exact, surface_range_px(exact, terrain_m)
+
+
+def _row_offset_plane(points: np.ndarray, offsets_px: np.ndarray) -> tuple[float, np.ndarray]:
+    """The offset at the origin and its two slopes, which are 0 unless the ties clearly show them."""
+    centred = points - points.mean(0)
+    slopes = np.linalg.lstsq(centred, offsets_px - offsets_px.mean(), rcond=None)[0]
+    tilt_px = centred @ slopes
+    is_clear = tilt_px.std() > max(_LEAST_TILT_PX, (offsets_px - tilt_px).std())
+    slopes *= is_clear and len(points) >= 3 * ENOUGH_TIES
+    return float(np.median(offsets_px - points @ slopes)), slopes
 
 
 def surface_range_px(rectification: Rectification, terrain_m: tuple[float, float]) -> tuple[float, float]:
