@@ -1,4 +1,4 @@
-"""Drop-downs for a data set, a model and several models. Their values are plain text."""
+"""Drop-downs for a geoid, a data set, a model and several models. Their values are plain text."""
 
 from __future__ import annotations
 
@@ -69,6 +69,11 @@ class Chooser(QWidget):
             self.set_value(value)
 
 
+class GridChooser(Chooser):
+    def browse(self) -> str:
+        return QFileDialog.getOpenFileName(self, "Choose a geoid grid", self.value())[0]
+
+
 class ModelChooser(Chooser):
     def choices(self) -> list[str]:
         return [*super().choices(), *trained_models()]
@@ -96,4 +101,9 @@ class ModelsChooser(ModelChooser):
         return MODEL_SEPARATOR.join([*self.box.checkedItems(), *files])
 
 
-CHOOSERS = {Kind.DATASET: Chooser, Kind.MODEL: ModelChooser, Kind.MODELS: ModelsChooser}
+CHOOSERS = {
+    Kind.TEXT: GridChooser,
+    Kind.DATASET: Chooser,
+    Kind.MODEL: ModelChooser,
+    Kind.MODELS: ModelsChooser,
+}

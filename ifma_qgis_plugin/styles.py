@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qgis.core import (
     QgsBilinearRasterResampler,
+    QgsCategorizedSymbolRenderer,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsContrastEnhancement,
@@ -15,13 +16,18 @@ from qgis.core import (
     QgsGradientStop,
     QgsHillshadeRenderer,
     QgsPalettedRasterRenderer,
+    QgsPalLayerSettings,
     QgsProcessingException,
     QgsRasterLayer,
     QgsRasterShader,
+    QgsRendererCategory,
     QgsRuleBasedRenderer,
     QgsSingleBandGrayRenderer,
     QgsSingleBandPseudoColorRenderer,
+    QgsTextBufferSettings,
+    QgsTextFormat,
     QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
 )
 from qgis.PyQt.QtGui import QColor, QPainter
 
@@ -31,6 +37,11 @@ from ifma.evaluation.scales import Scale
 HEIGHT_COLOURS = ("#4f9a94", "#86c09a", "#cfe0a5", "#fbeaae", "#f3bd80", "#de8d6b", "#f3d9d2")
 UNCERTAINTY_COLOURS = ("#fff7e0", "#fdc873", "#f0704a", "#b0306e", "#3b1466")
 DISPARITY_COLOURS = ("#35266b", "#32689b", "#27a08f", "#8fd05a", "#fdea45")
+PAIR_COUNT_COLOURS = ("#e3f0d0", "#12507b")
+FOOTPRINT_FILLS = {
+    "image": {"style": "no", "outline_color": "#1f6fc0", "outline_width": "0.5"},
+    "overlap": {"color": "240,150,30,80", "outline_color": "#d07000", "outline_width": "0.7"},
+}
 OCCLUSION_COLOUR = "#e0308c"
 ZONE_OUTLINE = {"outline_color": "#202020", "outline_width": "0.3"}
 EMPTY_ZONE_FILL = {"style": "b_diagonal", "color": "#808080"}
@@ -53,6 +64,32 @@ def draw_uncertainty(layer: QgsRasterLayer, unit: str) -> None:
 
 def draw_disparity(layer: QgsRasterLayer, range_px: Sequence[float] | None = None) -> None:
     _draw_ramp(layer, DISPARITY_COLOURS, range_px or _usual_range(layer), " px")
+
+
+def draw_pair_counts(layer: QgsRasterLayer, most: int) -> None:
+    ramp = QgsGradientColorRamp(*map(QColor, PAIR_COUNT_COLOURS))
+    classes = [
+        QgsPalettedRasterRenderer.Class(count, ramp.color(count / most), f"{count} of {most} pairs")
+        for count in range(most + 1)
+    ]
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
+
+
+def draw_footprints(layer: QgsVectorLayer) -> None:
+    categories = [
+        QgsRendererCategory(kind, QgsFillSymbol.createSimple(fill), kind.capitalize())
+        for kind, fill in FOOTPRINT_FILLS.items()
+    ]
+    layer.setRenderer(QgsCategorizedSymbolRenderer("kind", categories))
+    halo, text, labels = QgsTextBufferSettings(), QgsTextFormat(), QgsPalLayerSettings()
+    halo.setEnabled(True)
+    text.setBuffer(halo)
+    labels.setFormat(text)
+    labels.fieldName = "name"
+    # Along the outlines, since the footprints of one place share their centre.
+    labels.placement = QgsPalLayerSettings.Placement.Line
+    layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
+    layer.setLabelsEnabled(True)
 
 
 def draw_occlusion(layer: QgsRasterLayer) -> None:

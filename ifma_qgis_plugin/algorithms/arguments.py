@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    NULL,
     QgsCoordinateReferenceSystem,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
-    QgsProviderRegistry,
 )
 
 from ifma.options import Kind, Option
 from ifma.options.learning import RENDERER
+from ifma.options.scenes import MASK
 
-from .parameters import parameter_name
+from .areas import area_file
+from .files import is_given, listed, mask_file, raster_file
+from .parameters import MASK_SELECTED, parameter_name
 from .vectors import vector_file
 
 MODEL_SEPARATOR = ";"
@@ -33,8 +34,21 @@ def arguments_for(
     """An option that is not set gives no argument, which leaves the choice to the engine."""
     name = parameter_name(option)
     lookup = (parameters, name, context)
-    if not option.required and parameters.get(name) in (None, NULL, ""):
+    if option.kind is Kind.AREA:
+        area = area_file(option, algorithm, parameters, context)
+        return [f"{option.flag}={area}"] if area else []
+    if not option.required and not is_given(parameters.get(name)):
         return []
+    values = listed(parameters.get(name), context)
+    if option.kind in (Kind.RASTER, Kind.RASTERS):
+        return _spelled(option, [raster_file(value, context) for value in values])
+    if option.kind is Kind.VECTOR:
+        return _spelled(option, [vector_file(value, context) for value in values])
+    if option is MASK:
+        prefers_selection = algorithm.parameterAsBoolean(parameters, MASK_SELECTED, context)
+        return _spelled(option, [mask_file(value, prefers_selection, context) for value in values])
+    if option.kind is Kind.FILES:
+        return _spelled(option, [Path(value).absolute() for value in values])
     if option.kind is Kind.FLAG:
         return [option.flag] if algorithm.parameterAsBoolean(*lookup) else []
     if option.kind is Kind.RANGE:
@@ -42,10 +56,8 @@ def arguments_for(
     if option.kind is Kind.MODELS:
         given = parameters[name]
         models = given if isinstance(given, list) else models_in(algorithm.parameterAsString(*lookup))
-        return [f"{option.flag}={model}" for model in models]
+        return _spelled(option, models)
     readers = {
-        Kind.RASTER: lambda: _raster_file(algorithm, *lookup),
-        Kind.VECTOR: lambda: vector_file(algorithm, *lookup),
         Kind.FIELD: lambda: algorithm.parameterAsString(*lookup),
         Kind.FILE: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
         Kind.FOLDER: lambda: Path(algorithm.parameterAsFile(*lookup)).absolute(),
@@ -58,8 +70,11 @@ def arguments_for(
         Kind.CHOICE: lambda: algorithm.parameterAsString(*lookup),
         Kind.CRS: lambda: _crs_text(option, parameters[name], algorithm.parameterAsCrs(*lookup)),
     }
-    value = readers[option.kind]()
-    return [str(value) if option.positional else f"{option.flag}={value}"]
+    return _spelled(option, [readers[option.kind]()])
+
+
+def _spelled(option: Option, values: list[Any]) -> list[str]:
+    return [str(value) if option.positional else f"{option.flag}={value}" for value in values]
 
 
 def models_in(text: str) -> list[str]:
@@ -70,21 +85,6 @@ def _dataset(option: Option, text: str) -> str:
     if not text:  # As a path, it would be the working folder.
         raise QgsProcessingException(f"“{option.label}” is empty. Choose a folder, or '{RENDERER}'.")
     return text if text == RENDERER else str(Path(text).absolute())
-
-
-def _raster_file(
-    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], name: str, context: QgsProcessingContext
-) -> str:
-    """The layer's file: QGIS shows an RPC image warped, so the layer's own pixels are not the sensor's."""
-    layer = algorithm.parameterAsRasterLayer(parameters, name, context)
-    if layer is None:  # The engine says what is wrong with a file that QGIS cannot open.
-        return str(Path(algorithm.parameterAsString(parameters, name, context)).absolute())
-    if layer.providerType() != "gdal":
-        raise QgsProcessingException(f"The layer {layer.name()} is not a file. Choose an image file.")
-    parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
-    if parts.get("layerName") or parts.get("vsiPrefix"):  # The path alone would name the container.
-        return layer.source()
-    return str(Path(parts["path"]).absolute())
 
 
 def _range_arguments(option: Option, limits: list[float]) -> list[str]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 from html import escape
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterRasterDestination,
@@ -18,14 +18,16 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ifma.options import Command, Kind
+from ifma.options.scenes import DRY_RUN
 
 from .. import ICON
 from ..engine.interpreter import find_interpreter
 from ..engine.runner import Result, run_engine
 from ..layers import Layer, do_not_load, load_on_completion
 from .arguments import arguments_for
+from .files import is_on_disk, listed
 from .outputs import Output
-from .parameters import parameter_for, parameter_name
+from .parameters import parameter_name, parameters_for
 
 STEPS_GROUP = ("steps", "Step by step")
 LEARNING_GROUP = ("learning", "Training and benchmarks")
@@ -82,13 +84,17 @@ class EngineAlgorithm(IfmaAlgorithm):
     outputs: tuple[Output, ...] = ()
     makes_layers = True
 
+    def complete(self, result: Result) -> None:
+        """Add to the engine's result what the outputs and layers need beyond it."""
+
     def layers(self, result: Result) -> list[Layer]:
         """The layers to show, from the top of the map down."""
         return []
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for option in self.command.options:
-            self.addParameter(parameter_for(option, self.command))
+            for parameter in parameters_for(option, self.command):
+                self.addParameter(parameter)
             # QGIS offers to open files, but not folders.
             if option.kind is Kind.FOLDER_OUTPUT and self.makes_layers:
                 load = QgsProcessingParameterBoolean(LOAD_LAYERS, "Add the layers to the map", True)
@@ -100,14 +106,23 @@ class EngineAlgorithm(IfmaAlgorithm):
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
-        # QGIS would call a damaged file "not found"; the engine says what is wrong with it.
-        for option in self.command.options:
-            name = parameter_name(option)
-            value = parameters.get(name)
-            is_file = option.kind is Kind.RASTER and isinstance(value, str) and Path(value).is_file()
-            if is_file and self.parameterAsRasterLayer(parameters, name, context) is None:
-                return True, ""
-        return super().checkParameterValues(parameters, context)
+        # QGIS would call a damaged file or a product's folder "not found", and refuses selections in a list.
+        unchecked = [
+            parameter_name(option)
+            for option in self.command.options
+            if option.kind in (Kind.RASTER, Kind.RASTERS, Kind.FILES)
+            and any(
+                is_on_disk(value) or isinstance(value, QgsProcessingFeatureSourceDefinition)
+                for value in listed(parameters.get(parameter_name(option)), context)
+            )
+        ]
+        if not unchecked:
+            return super().checkParameterValues(parameters, context)
+        for definition in self.parameterDefinitions():
+            name = definition.name()
+            if name not in unchecked and not definition.checkValueIsAcceptable(parameters.get(name), context):
+                return False, f"“{definition.description()}” ({name}) cannot be {parameters.get(name)!r}."
+        return True, ""
 
     def prepareAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -149,8 +164,12 @@ class EngineAlgorithm(IfmaAlgorithm):
         except QgsProcessingException:
             do_not_load(destination, context)
             raise
+        if DRY_RUN.flag in arguments:
+            do_not_load(destination, context)
+            destination = None
         # QGIS knows the output by its own spelling of the path, which the engine may have normalised.
         result["outputs"]["output"] = destination
+        self.complete(result)
         if wanted and context.project() is not None:
             load_on_completion(self.layers(result), context)
         return {OUTPUT: destination, **{output.name: output.value(result) for output in self.outputs}}

@@ -8,18 +8,56 @@ from ifma.options import COMMANDS
 
 from ..engine.runner import Result
 from ..layers import Layer
-from ..styles import draw_uncertainty
+from ..styles import draw_footprints, draw_pair_counts, draw_uncertainty
 from .base import EngineAlgorithm
 from .evaluate import DSM_FIGURES, reference_layers, reference_outputs
-from .outputs import MATCHER_OUTPUTS, SURFACE_OUTPUTS
+from .footprints import write_footprints
+from .outputs import MATCHER_OUTPUTS, SURFACE_OUTPUTS, number, optional, raster, vector
 from .triangulate import surface_layers
+
+_FUSION_OUTPUTS = (
+    raster("PAIRS", "Pairs in each cell", "pairs"),
+    raster("DISAGREEMENT", "Disagreement of the pairs", "disagreement"),
+)
+_ESTIMATES = (
+    vector("FOOTPRINTS", "Footprints and overlap", "footprints"),
+    number("OVERLAP_KM2", "Overlap (km²)", "overlap_km2"),
+    number("PRECISION_M", "Expected height precision (m)", "precision_m"),
+    number("ESTIMATED_SECONDS", "Expected run time (s)", "estimated_seconds"),
+    number("ESTIMATED_MEMORY_GB", "Expected memory (GB)", "estimated_memory_gb"),
+    number("ESTIMATED_DISK_GB", "Expected disk space (GB)", "estimated_disk_gb"),
+)
 
 
 class DsmAlgorithm(EngineAlgorithm):
     command = COMMANDS["dsm"]
-    outputs = (*MATCHER_OUTPUTS, *SURFACE_OUTPUTS, *reference_outputs(DSM_FIGURES))
+    outputs = (
+        *optional(*MATCHER_OUTPUTS, *SURFACE_OUTPUTS, *_FUSION_OUTPUTS, *_ESTIMATES),
+        number("PAIR_COUNT", "Pairs", "pair_count"),
+        *reference_outputs(DSM_FIGURES),
+    )
+
+    def complete(self, result: Result) -> None:
+        result["pair_count"] = len(result["pairs"])
+        if "footprints" in result:
+            images = [argument for argument in self.arguments if not argument.startswith("--")]
+            result["outputs"]["footprints"] = write_footprints(result, images)
 
     def layers(self, result: Result) -> list[Layer]:
-        draw = partial(draw_uncertainty, unit="m")
-        uncertainty = Layer(result["outputs"]["uncertainty"], "DSM uncertainty", draw, visible=False)
-        return [*reference_layers(result), uncertainty, *surface_layers(result)]
+        paths = result["outputs"]
+        if "footprints" in paths:
+            return [
+                Layer(paths["footprints"], "Footprints", draw_footprints, is_vector=True, keeps_name=True)
+            ]
+        in_metres = partial(draw_uncertainty, unit="m")
+        further = {
+            "pairs": ("DSM pairs", partial(draw_pair_counts, most=result["pair_count"])),
+            "disagreement": ("DSM disagreement", in_metres),
+            "uncertainty": ("DSM uncertainty", in_metres),
+        }
+        hidden = [
+            Layer(paths[key], name, draw, visible=False)
+            for key, (name, draw) in further.items()
+            if key in paths
+        ]
+        return [*reference_layers(result), *hidden, *surface_layers(result)]

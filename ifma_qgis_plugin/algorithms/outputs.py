@@ -32,7 +32,7 @@ class Output:
     def value(self, result: Result) -> Any:
         value: Any = result
         for key in self.keys:
-            if self.optional and key not in value:
+            if self.optional and isinstance(value, dict) and key not in value:
                 return None
             value = value[key]
         return value
@@ -87,6 +87,7 @@ SURFACE_OUTPUTS = (
     raster("FILLED", "Filled cells", "filled"),
     REPORT,
     number("RESOLUTION_M", "Cell size (m)", "resolution_m"),
+    text("VERTICAL_DATUM", "Heights are above", "vertical_datum"),
     number("COMPLETENESS", "Overlap with a height (%)", "completeness"),
     number("FILLED_PERCENT", "Filled cells (%)", "filled"),
     number("HEIGHT_LOW_M", "2nd percentile of height (m)", "height_range_m", 0),

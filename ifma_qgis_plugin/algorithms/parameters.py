@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from qgis.core import (
     QgsProcessing,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRange,
     QgsProcessingParameterRasterDestination,
@@ -21,11 +25,16 @@ from qgis.core import (
 
 from ifma.options import Command, Kind, Option
 from ifma.options.learning import RENDERER
+from ifma.options.scenes import GEOID, MASK
 
+MASK_SELECTED = "MASK_SELECTED"
 _CHOOSER = f"{__package__}.wrapper.ChooserWrapper"  # By name, so that only a dialog imports it.
 _DECIMALS, _DECIMALS_BY_OPTION = 2, {"rate": 7}
 PARAMETER_CLASSES = {
     Kind.RASTER: QgsProcessingParameterRasterLayer,
+    Kind.RASTERS: QgsProcessingParameterMultipleLayers,
+    Kind.FILES: QgsProcessingParameterMultipleLayers,
+    Kind.AREA: QgsProcessingParameterExtent,
     Kind.VECTOR: QgsProcessingParameterFeatureSource,
     Kind.FIELD: QgsProcessingParameterField,
     Kind.FILE: QgsProcessingParameterFile,
@@ -49,7 +58,32 @@ def parameter_name(option: Option) -> str:
     return option.name.upper()
 
 
-def parameter_for(option: Option, command: Command) -> QgsProcessingParameterDefinition:
+def layer_parameter_name(area: Option) -> str:
+    return f"{parameter_name(area)}_LAYER"
+
+
+def parameters_for(option: Option, command: Command) -> list[QgsProcessingParameterDefinition]:
+    """QGIS has no one parameter for an extent or polygons, nor a list of layers that heeds selections."""
+    options = [option]
+    if option.kind is Kind.AREA:
+        extent_help = (
+            "Only this rectangle: the map's, a layer's or a drawn one. By default, the whole overlap."
+        )
+        layer_help = "Only the ground inside these polygons, in place of a rectangle."
+        options = [
+            replace(option, help=extent_help),
+            Option(layer_parameter_name(option), Kind.VECTOR, f"{option.label} as polygons", layer_help),
+        ]
+    if option is MASK:
+        selected_help = "Of a mask layer that has selected features, take only those."
+        label = "Selected mask features only"
+        options.append(
+            Option(MASK_SELECTED, Kind.FLAG, label, selected_help, False, advanced=option.advanced)
+        )
+    return [_parameter_for(own, command) for own in options]
+
+
+def _parameter_for(option: Option, command: Command) -> QgsProcessingParameterDefinition:
     parameter = PARAMETER_CLASSES[option.kind](
         parameter_name(option),
         option.label,
@@ -61,13 +95,18 @@ def parameter_for(option: Option, command: Command) -> QgsProcessingParameterDef
         parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
     if option.kind is Kind.VECTOR:
         parameter.setDataTypes([QgsProcessing.SourceType.TypeVectorPolygon])
+    if option.kind is Kind.RASTERS:
+        parameter.setLayerType(QgsProcessing.SourceType.TypeRaster)
+    if option.kind is Kind.FILES:
+        types = QgsProcessing.SourceType
+        parameter.setLayerType(types.TypeMapLayer if option is MASK else types.TypeFile)
     if option.kind is Kind.FIELD:
         (vector,) = (other for other in command.options if other.kind is Kind.VECTOR)
         parameter.setParentLayerParameterName(parameter_name(vector))
     if option.kind is Kind.CHOICE:
         parameter.setOptions(list(option.suggestions))
         parameter.setUsesStaticStrings(True)
-    if option.kind in (Kind.DATASET, Kind.MODEL, Kind.MODELS):
+    if option.kind in (Kind.DATASET, Kind.MODEL, Kind.MODELS) or option is GEOID:
         suggestions = [RENDERER] if option.kind is Kind.DATASET else list(option.suggestions)
         chooser = {"class": _CHOOSER, "kind": option.kind.name, "suggestions": suggestions}
         parameter.setMetadata({"widget_wrapper": chooser})

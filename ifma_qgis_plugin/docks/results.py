@@ -109,7 +109,7 @@ def _unevaluated(path: Path) -> Result | None:
 
 
 def _main_file(file: Path) -> Path:
-    stem = re.sub("_(uncertainty|ortho|filled)$", "", file.stem)
+    stem = re.sub("_(uncertainty|ortho|filled|pairs|disagreement)$", "", file.stem)
     if stem == file.stem or companion(file, "report.json").is_file():
         return file
     mains = [file.with_name(stem + suffix) for suffix in (file.suffix, ".tiff")]

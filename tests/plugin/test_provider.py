@@ -1,7 +1,7 @@
 import pytest
 from qgis.core import QgsApplication, QgsProcessingParameterDefinition
 
-from ifma.options import COMMANDS
+from ifma.options import COMMANDS, Kind
 
 
 def algorithm(name):
@@ -17,7 +17,8 @@ def test_parameters_follow_the_options(name):
     for option in COMMANDS[name].options:
         parameter = algorithm(name).parameterDefinition(option.name.upper())
         is_advanced = bool(parameter.flags() & QgsProcessingParameterDefinition.Flag.FlagAdvanced)
-        assert (parameter.help(), is_advanced) == (option.help, option.advanced)
+        assert is_advanced == option.advanced
+        assert parameter.help() == option.help or option.kind is Kind.AREA
         assert parameter.defaultValue() == option.default
 
 

@@ -1,0 +1,81 @@
+"""Files for layers that have none, named by their content.
+
+The engine carries on with a stopped run only if its inputs have the same paths and times as before.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+import time
+from pathlib import Path
+from uuid import uuid4
+
+from qgis.core import (
+    QgsApplication,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeatureSource,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
+
+# Not "fid": a layer's own field of that name may repeat its values.
+ID_COLUMN = "ifma_feature_id"
+KEPT_UNUSED_S = 30 * 24 * 3600
+
+
+def copy_of(source: QgsProcessingFeatureSource, context: QgsProcessingContext) -> Path:
+    # The engine takes invalid polygons, as it does from a file.
+    unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+    features = sorted(source.getFeatures(QgsFeatureRequest(), unchecked), key=QgsFeature.id)
+    if not features:
+        raise QgsProcessingException(
+            f"The layer {source.sourceName()} gives no features. Check its selection and its filter."
+        )
+    digest = hashlib.sha256(ascii((source.sourceCrs().toWkt(), source.fields().names())).encode())
+    for feature in features:
+        digest.update(ascii((feature.id(), feature.attributes())).encode())
+        digest.update(bytes(feature.geometry().asWkb()))
+    copies = Path(QgsApplication.qgisSettingsDirPath(), "ifma_stereo", "copies").absolute()
+    path = copies / digest.hexdigest()[:24] / "polygons.gpkg"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.touch()  # The folder records the last use, since the file's times must stay.
+        if not path.exists():
+            unfinished = path.with_stem(uuid4().hex)
+            _write(features, source, unfinished, context)
+            unfinished.replace(path)
+        for folder in copies.iterdir():
+            if time.time() - folder.stat().st_mtime > KEPT_UNUSED_S:
+                shutil.rmtree(folder, ignore_errors=True)
+    except OSError as error:
+        raise QgsProcessingException(
+            f"The layer {source.sourceName()} cannot be copied to {path}: {error}"
+        ) from error
+    return path
+
+
+def _write(
+    features: list[QgsFeature], source: QgsProcessingFeatureSource, path: Path, context: QgsProcessingContext
+) -> None:
+    """Features keep their ids, which name the zones when no field does."""
+    # The writer needs the id first. A layer's URI is the one way to type a field in both Qt 5 and Qt 6.
+    fields = QgsVectorLayer(f"None?field={ID_COLUMN}:long", "", "memory").fields()
+    fields.extend(source.fields())
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName, options.layerOptions = "GPKG", [f"FID={ID_COLUMN}", "SPATIAL_INDEX=NO"]
+    options.layerName = "polygons"
+    writer = QgsVectorFileWriter.create(
+        str(path), fields, QgsWkbTypes.Type.Unknown, source.sourceCrs(), context.transformContext(), options
+    )
+    for feature in features:
+        copy = QgsFeature(fields)
+        copy.setGeometry(feature.geometry())
+        copy.setAttributes([feature.id(), *feature.attributes()])
+        if not writer.addFeature(copy):
+            raise OSError(writer.errorMessage())
+    del writer  # This closes the file.
