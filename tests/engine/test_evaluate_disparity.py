@@ -45,7 +45,7 @@ def pair(rasters, tmp_path):
     prediction = truth + rng.integers(-48, 49, truth.shape).astype(np.float32) / 4
     truth[:10], prediction[:, :7], prediction[:, 7:9], prediction[:, 9] = np.nan, np.nan, np.nan, np.nan
     stored = prediction.copy()
-    stored[:, 7:9], stored[:, 9] = -999, 777
+    stored[:, 7], stored[:, 8], stored[:, 9] = -999, 3.4e38, 777
     rasters.write(tmp_path / "truth.tif", np.nan_to_num(truth, nan=-999))
     rasters.write(tmp_path / "result.tif", stored, nodata=777)
     return prediction, truth

@@ -45,6 +45,8 @@ def run() -> NoReturn:
     # Tiles run one to a core; the libraries' own pools would only fight them.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Idle threads that spin for long starve each other when the machine is busy.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     # Huge pages for tensors save page faults on Linux.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Importing torch makes many objects that live on, so collecting then is wasted.

@@ -16,6 +16,7 @@ from ifma.evaluation.correlation import Peak, find_peak
 from ifma.evaluation.disparities import check_same_size
 from ifma.evaluation.kinds import check_raster
 from ifma.evaluation.views import RectifiedView, read_view
+from ifma.files import replace_whole
 from ifma.geometry.box import Box
 from ifma.geometry.relief import abrupt_relief, skew
 from ifma.pipeline.disparity import ROW_SEARCH_PX
@@ -73,7 +74,7 @@ def examine_all(
         except InputError as error:
             return str(error)
 
-    outcomes = list(progress.map(examine_one, pairs, (0, 0), f"Checking {len(pairs):,} pairs"))
+    outcomes = list(progress.map(examine_one, pairs, (0, 0), "Checking the pairs"))
     if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
         raise InputError(listed(problems))
     facts = {pair.name: own for pair, own in zip(pairs, outcomes, strict=True) if isinstance(own, Facts)}
@@ -87,8 +88,7 @@ def examine_all(
             "format_version": _FORMAT_VERSION,
             "pairs": {fingerprint(pair): asdict(facts[pair.name]) for pair in pairs},
         }
-        record.with_suffix(".partial").write_text(json.dumps(content), encoding="utf-8")
-        record.with_suffix(".partial").replace(record)
+        replace_whole(record, json.dumps(content).encode())
     return facts
 
 

@@ -32,7 +32,7 @@ _Opened = TypeVar("_Opened", bound="Image")
 
 
 def without_untagged_nodata(values: np.ndarray) -> np.ndarray:
-    values[np.isinf(values) | (values == -999) | (values <= -9999)] = np.nan
+    values[(np.abs(values) > 1e30) | (values == -999) | (values == -9999) | (values <= -32767)] = np.nan
     return values
 
 
@@ -177,9 +177,6 @@ class Warped:
     @property
     def box(self) -> Box:
         return Box.around(transform(self.matrix, self.image.box.corners))
-
-    def moved(self, x: float, y: float) -> Warped:
-        return replace(self, matrix=translation(x, y) @ self.matrix)
 
     def read(self, box: Box) -> np.ndarray:
         to_image = np.linalg.inv(self.matrix)

@@ -112,6 +112,8 @@ def _column(path: Path, field: str | None, fields: list[str]) -> str | None:
 
 def _label(value: object) -> str:
     """Whole numbers come as floats from a field that has NULLs."""
+    if isinstance(value, np.ndarray):
+        value = ", ".join(map(str, value))
     if value is None or value != value or value == "":
         return "(no value)"
     return str(value).removesuffix(".0") if isinstance(value, np.floating) else str(value)

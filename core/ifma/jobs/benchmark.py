@@ -96,7 +96,7 @@ def benchmark(
             "range_px": range_px and list(range_px),
         }
         figures |= {name: models[0][name] for name in ("epe", "d1", "completeness")} | {"models": models}
-        summary = [f"Scored {len(chosen):,} pairs of {found.layout} ({part}), pooling their pixels."]
+        summary = [f"Scored {part} pairs of {found.layout} ({len(chosen):,}), pooling their pixels."]
         scores = "{model}: EPE {epe:.3f} px, D1 {d1:.2f}%, {milliseconds:,.0f} ms a pair on {device}."
         summary += [scores.format(**own) for own in models if own["pixels"]]
         result = run.result({"output": folder, **outputs}, figures, summary, paths["report"])

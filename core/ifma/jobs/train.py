@@ -242,7 +242,7 @@ def _result(notes: dict, figures: dict, folder: RunFolder, team: Team, run: Run)
     first, best = notes["first"], notes["best"]
     figures |= {"steps": notes["step"], "best_step": best["step"], "epe": best["epe"], "d1": best["d1"]}
     figures |= {"first_epe": first["epe"], "first_d1": first["d1"], "recipe": notes["recipe"]}
-    pairs = f" ({figures['pairs']['train']:,} pairs)" if "pairs" in figures else ""
+    pairs = f" (pairs: {figures['pairs']['train']:,})" if "pairs" in figures else ""
     summary = [
         f"Trained on {figures['layout']}{pairs} for {notes['step']:,} steps, validating "
         f"{figures['validation']}.",

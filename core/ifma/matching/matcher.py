@@ -14,6 +14,8 @@ from ifma.geometry.box import Box
 
 # Heights, widths and candidate counts given to a matcher divide by this.
 SIZE_STEP = 16
+# A tile is not split below this side.
+SMALLEST_PART_PX = 128
 BASELINES = ("ncc", "sgm")
 # The name of the output among a network's steps.
 FINAL = "final"

@@ -10,7 +10,7 @@ from torch import Tensor
 from ifma.errors import IfmaError
 from ifma.matching.batching import Batcher
 from ifma.matching.inputs import InputMaker
-from ifma.matching.matcher import FINAL, Explanation, Match, Matcher, TileTooLargeError
+from ifma.matching.matcher import FINAL, SMALLEST_PART_PX, Explanation, Match, Matcher, TileTooLargeError
 from ifma.models.devices import free_bytes, mixed_precision, working_bytes
 from ifma.models.network import ALIGNED, INITIAL, PLAIN, Inputs, Prediction, StereoNetwork
 from ifma.models.volume import SCALE
@@ -19,8 +19,6 @@ _NEIGHBOURHOOD_PX = 8
 # On real images, unsure estimates stand too high more often than too low.
 _DOWNWARD, _UPWARD = 0.35, 0.1
 _PROCESSOR_BYTES = 2 << 30
-# Tiles are not split below this.
-_FEWEST_PIXELS = 128 * 128
 Channels = tuple[np.ndarray, np.ndarray]
 
 
@@ -82,7 +80,7 @@ class NetworkMatcher(Matcher):
         tried = len(batch) * self._bytes_for(left[0].size, strip.shape[-1] - left.shape[-1])
         # By what was tried alone, since every tile that was already waiting will fail too.
         self._budget = min(self._budget, tried // 2)
-        if len(batch) == 1 and left[0].size <= _FEWEST_PIXELS:
+        if len(batch) == 1 and left[0].size <= SMALLEST_PART_PX**2:
             raise IfmaError(f"{self.device} has too little free memory. Free some, or give --device cpu.")
         self.notices = (*self.notices, f"{self.device} ran out of memory, so smaller tiles were used.")
         raise TileTooLargeError

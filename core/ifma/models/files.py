@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from ifma.errors import InputError
+from ifma.files import replace_whole
 from ifma.models.config import NetworkConfig
 from ifma.models.foundation import Foundation
 from ifma.models.network import StereoNetwork
@@ -43,10 +44,8 @@ def save_model(
             "source": network.foundation.source,
             "fingerprint": network.foundation.fingerprint,
         }
-    unfinished = path.with_suffix(".partial")
     packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    unfinished.write_bytes(save(packed, {_KEY: json.dumps(header)}))
-    unfinished.replace(path)
+    replace_whole(path, save(packed, {_KEY: json.dumps(header)}))
 
 
 def read_header(path: Path) -> dict:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ifma.geometry.box import Box
 from ifma.io.images import Warped
-from ifma.matching.matcher import SIZE_STEP, Match, Matcher, TileTooLargeError
+from ifma.matching.matcher import SIZE_STEP, SMALLEST_PART_PX, Match, Matcher, TileTooLargeError
 from ifma.matching.radiometry import normalise
 from ifma.matching.range_search import Sketch, sketch
 from ifma.matching.ties import Ties, find_ties
@@ -18,7 +18,6 @@ from ifma.matching.ties import Ties, find_ties
 TILE_PX = 704
 MARGIN_PX = 24
 WIDEST_RANGE_PX = 2048
-_SMALLEST_PART_PX = 128
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class EpipolarPair:
             return result
         count = max(_round_up(range_px[1] - range_px[0], SIZE_STEP), 2 * SIZE_STEP)
         least = (range_px[0] + range_px[1] - count) // 2
-        while matcher.fits(window.area, count) or max(box.shape) <= _SMALLEST_PART_PX:
+        while matcher.fits(window.area, count) or max(box.shape) <= SMALLEST_PART_PX:
             left, strip = self.images_for(matcher, window, least, count)
             # Then the matcher either takes the same tile in a smaller batch, or no longer fits it.
             with suppress(TileTooLargeError):

@@ -15,6 +15,7 @@ import numpy as np
 
 from ifma import __version__
 from ifma.errors import IfmaError, InputError
+from ifma.files import replace_whole
 from ifma.geometry.box import Box
 from ifma.geometry.gridding import FILLED, GREY, HEIGHT, UNCERTAINTY, WEIGHT, Surface
 from ifma.pipeline.surfaces import Counts, Piece, PlacedPiece
@@ -81,12 +82,12 @@ class TileStore:
     def put(self, name: str, content: bytes) -> None:
         if not self._record.exists():
             self.record({})
-        self._write(self.folder / f"{name}{_SUFFIX}", content)
+        replace_whole(self.folder / f"{name}{_SUFFIX}", content)
 
     def record(self, figures: dict) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         content = {"format_version": FORMAT_VERSION, "ifma_version": __version__, "key": self._key, **figures}
-        self._write(self._record, json.dumps(content, indent=2).encode())
+        replace_whole(self._record, json.dumps(content, indent=2).encode())
 
     def get(self, name: str, pair: int) -> PlacedPiece | None:
         """None unless the tile is finished."""
@@ -104,16 +105,8 @@ class TileStore:
         except (OSError, ValueError, TypeError):
             return {}
 
-    def _write(self, path: Path, content: bytes) -> None:
-        unfinished = path.with_suffix(f".partial{_SUFFIX}")
-        try:
-            unfinished.write_bytes(content)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
-
     def _remove_files(self) -> None:
-        for path in self.folder.glob(f"*{_SUFFIX}"):
+        for path in (*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob("job.partial.json")):
             path.unlink()
         if "key" in self._recorded():
             self._record.unlink()

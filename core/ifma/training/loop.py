@@ -134,7 +134,7 @@ class Trainer:
         by_steps = notes["step"] / recipe.steps if recipe.steps else 0
         if recipe.minutes is None:
             return by_steps
-        room_s = 60 * recipe.minutes - notes["began_s"] - 1.5 * notes["validation_s"]
+        room_s = 60 * recipe.minutes - notes["began_s"] - notes["validation_s"]
         spent_s = self._clock() - notes["began_s"]
         return min(max(by_steps, (spent_s + spent_s / notes["step"]) / room_s), 1) if room_s > 0 else 1
 

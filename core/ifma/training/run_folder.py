@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ifma.errors import InputError
+from ifma.files import replace_whole
 
 
 class RunFolder:
@@ -60,6 +61,4 @@ class RunFolder:
             )
 
     def replace(self, name: str, content: bytes) -> None:
-        unfinished = self.files[name].with_suffix(".partial")
-        unfinished.write_bytes(content)
-        unfinished.replace(self.files[name])
+        replace_whole(self.files[name], content)

@@ -41,7 +41,7 @@ class Validation:
                 pictures.append(_picture(channels[0][0], error))
         network.train()
         total, wrong, pixels = self._team.total(sums.tolist())
-        png = cv2.imencode(".png", np.vstack(pictures))[1].tobytes() if pictures else b""
+        png = _png_of(pictures) if pictures else b""
         return {"epe": total / pixels, "d1": 100 * wrong / pixels}, png
 
     @torch.no_grad()
@@ -70,12 +70,19 @@ def _window(crop: Crop, make_inputs: InputMaker) -> tuple[tuple[np.ndarray, np.n
 
 
 def _picture(grey: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Blue, green, red and alpha, on a strip of fixed width."""
+    """The middle of the image and of its errors: `2 x H x W x 4`."""
     top, left = np.maximum(np.subtract(grey.shape, _PICTURE_SHAPE) // 2, 0)
     middle = np.s_[top : top + _PICTURE_SHAPE[0], left : left + _PICTURE_SHAPE[1]]
-    halves = (
-        colours_of(grey[middle], [(-1.6, "#000000"), (2.0, "#ffffff")]),
-        colours_of(error[middle], DISPARITY.absolute_ramp("paper")),
+    ramps = [(-1.6, "#000000"), (2.0, "#ffffff")], DISPARITY.absolute_ramp("paper")
+    return np.stack(
+        [colours_of(values[middle], ramp) for values, ramp in zip((grey, error), ramps, strict=True)]
     )
-    padding = (0, 4), (0, _PICTURE_SHAPE[1] + 4 - halves[0].shape[1]), (0, 0)
-    return cv2.cvtColor(np.hstack([np.pad(half, padding) for half in halves]), cv2.COLOR_RGBA2BGRA)
+
+
+def _png_of(pictures: list[np.ndarray]) -> bytes:
+    width = max(picture.shape[2] for picture in pictures) + 4
+    rows = [
+        np.hstack(list(np.pad(picture, ((0, 0), (0, 4), (0, width - picture.shape[2]), (0, 0)))))
+        for picture in pictures
+    ]
+    return cv2.imencode(".png", cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGBA2BGRA))[1].tobytes()
