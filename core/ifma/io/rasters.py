@@ -19,7 +19,7 @@ from ifma.geometry.box import Box
 _COG = {"driver": "COG", "compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer"}
 
 
-def bounded_cache(megabytes: int = 96) -> rasterio.Env:
+def bounded_cache(megabytes: int = 32) -> rasterio.Env:
     """GDAL would otherwise keep blocks until they fill a twentieth of the machine's memory."""
     return rasterio.Env(GDAL_CACHEMAX=megabytes << 20)
 

@@ -20,7 +20,7 @@ BASELINES = ("ncc", "sgm")
 # The name of the output among a network's steps.
 FINAL = "final"
 # Pixels times candidates in one call on the processor, which needs about four bytes for each.
-_MOST_VOXELS = 56_000_000
+_MOST_VOXELS = 50_000_000
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ifma.geometry.map_grid import MapGrid
 from ifma.pipeline.surfaces import PlacedPiece
 
 # In sub-cells: a block's side, and how far hidden ground looks for its height.
-_BLOCK, _HIDDEN_REACH = 1024, 160
+_BLOCK, _HIDDEN_REACH = 768, 160
 
 
 class Mosaic:

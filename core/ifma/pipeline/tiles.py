@@ -22,6 +22,7 @@ _TALLEST_M, _DEEPEST_M = 350, 50
 _POINTING_DRIFT_PX = 8
 _LEAST_TILT_PX = 0.15
 _ATTEMPTS = 64
+_USUAL_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,11 @@ def plan_tiles(survey: Survey) -> list[Tile]:
     """Squares along the epipolar lines, so that rectifying them wastes no area. The largest come first."""
     frame, whole = survey.pair.frame()
     overlap = transform(frame.left, survey.pair.overlap)
-    outlines = [shared_area(box.corners, overlap) for box in whole.tiles(TILE_PX)]
+    # Tiles near one usual size make a large scene need little more memory than a small one.
+    columns, rows = (
+        max(-(-side // TILE_PX), round(side / (_USUAL_SHARE * TILE_PX))) for side in whole.shape[::-1]
+    )
+    outlines = [shared_area(box.corners, overlap) for box in whole.split(columns, rows)]
     outlines = sorted(filter(len, outlines), key=lambda outline: -Box.around(outline).area)
     tiles, area = (
         [Tile(transform(np.linalg.inv(frame.left), outline)) for outline in outlines],
