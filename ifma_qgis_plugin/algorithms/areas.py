@@ -48,6 +48,11 @@ def area_file(
         )
     if crs.isGeographic() and _crosses_antimeridian(extents[0]):
         box = QgsRectangle(box.xMaximum(), box.yMinimum(), box.xMinimum() + 360, box.yMaximum())
+    if crs.isGeographic() and box.width() > 180:  # The dialog has swapped the sides before they come here.
+        raise QgsProcessingException(
+            f"“{option.label}” spans {box.width():g}° of longitude. To cross the antimeridian, let east "
+            "pass 180, as in 179.9,180.1,-17,-16.9 [EPSG:4326], or use a projected CRS."
+        )
     layer, feature = QgsVectorLayer("Polygon", "extent", "memory"), QgsFeature()
     layer.setCrs(crs)
     feature.setGeometry(QgsGeometry.fromRect(box))

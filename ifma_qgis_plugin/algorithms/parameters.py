@@ -67,12 +67,14 @@ def parameters_for(option: Option, command: Command) -> list[QgsProcessingParame
     options = [option]
     if option.kind is Kind.AREA:
         extent_help = (
-            "Only this rectangle: the map's, a layer's or a drawn one. By default, the whole overlap."
+            "Only this rectangle: the map's, a layer's or a drawn one. By default, the whole overlap. "
+            "For polygons, see the advanced parameters."
         )
+        label = f"{option.label} as polygons"
         layer_help = "Only the ground inside these polygons, in place of a rectangle."
         options = [
             replace(option, help=extent_help),
-            Option(layer_parameter_name(option), Kind.VECTOR, f"{option.label} as polygons", layer_help),
+            Option(layer_parameter_name(option), Kind.VECTOR, label, layer_help, advanced=True),
         ]
     if option is MASK:
         selected_help = "Of a mask layer that has selected features, take only those."

@@ -14,7 +14,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from .copies import copy_of
+from ..copies import copy_of
 
 SHARED_FORMATS = (".gpkg", ".shp", ".geojson", ".fgb")
 

@@ -29,7 +29,7 @@ class Desktop(QObject):
         self.training = Dock("Training", "training.TrainingPanel", iface, self.catalogue)
         self._docks = (self.accuracy, self.inspector, self.training)
         self.accuracy.built.connect(lambda: self.accuracy.panel.pointed.connect(self._inspect))
-        make_dsm = QAction(QIcon(str(ICON)), "DSM from a stereo pair…", self)
+        make_dsm = QAction(QIcon(str(ICON)), "DSM from stereo images…", self)
         make_dsm.triggered.connect(lambda: open_algorithm("ifma:dsm", {}))
         self._actions = [
             make_dsm,

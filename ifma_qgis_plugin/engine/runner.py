@@ -13,6 +13,7 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsProjUtil
 from ifma.options import Command
 
 from .. import CORE_FOLDER
+from ..copies import COPY_NAME
 from .process import clean_environment, run_process
 
 Result = dict[str, Any]
@@ -34,7 +35,7 @@ def run_engine(
     python: Path, command: Command, arguments: list[str], feedback: QgsProcessingFeedback
 ) -> Result:
     """Return the result event. Raise QgsProcessingException when the run fails or is cancelled."""
-    events = _Events(command, feedback)
+    events = _Events(command, arguments, feedback)
     feedback.setProgressText("Starting the engine")
     command_line = [str(python), "-m", "ifma", command.name, *arguments, "--json"]
     ending = run_process(command_line, engine_environment(), feedback, events.read)
@@ -57,8 +58,9 @@ def run_engine(
 
 
 class _Events:
-    def __init__(self, command: Command, feedback: QgsProcessingFeedback) -> None:
+    def __init__(self, command: Command, arguments: list[str], feedback: QgsProcessingFeedback) -> None:
         self.labels = {option.flag: f"“{option.label}” ({option.name.upper()})" for option in command.options}
+        self.copies = [argument.split("=", 1) for argument in arguments if argument.endswith(COPY_NAME)]
         self.feedback = feedback
         self.stage = ""
         self.errors: list[str] = []
@@ -86,5 +88,7 @@ class _Events:
                 self.feedback.pushInfo(sentence)
 
     def _in_toolbox_words(self, message: str) -> str:
-        """Name the dialog's parameters where the engine names command-line flags."""
+        """Name the dialog's parameters where the engine names command-line flags, or copies of layers."""
+        for flag, path in self.copies:
+            message = message.replace(path, self.labels[flag])
         return re.sub(r"(?<!\S)--[a-z-]+", lambda flag: self.labels.get(flag[0], flag[0]), message)

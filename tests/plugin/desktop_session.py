@@ -5,11 +5,20 @@ from pathlib import Path
 import processing
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from processing.tools.dataobjects import createContext
-from qgis.core import QgsApplication, QgsProcessingOutputLayerDefinition, QgsProject
-from qgis.PyQt.QtWidgets import QDockWidget, QLabel, QProgressBar, QTextEdit, QTreeView
+from qgis.core import (
+    QgsApplication,
+    QgsFeature,
+    QgsGeometry,
+    QgsProcessingOutputLayerDefinition,
+    QgsProject,
+    QgsRectangle,
+    QgsReferencedRectangle,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtWidgets import QComboBox, QDockWidget, QLabel, QProgressBar, QTextEdit, QTreeView
 from qgis.utils import iface, unloadPlugin
 
-from devtools.driving import FOLDER, TASK, pause, play, record, wait_until
+from devtools.driving import FOLDER, TASK, pause, play, record, wait_for_map, wait_until
 
 SCREENSHOTS = Path(TASK["screenshots"])
 
@@ -72,6 +81,29 @@ def make_a_dsm():
     canvas.grab().save(str(FOLDER / "map.png"))
 
 
+def estimate_on_the_canvas():
+    canvas, images = iface.mapCanvas(), [str(FOLDER / "town" / f"view_{number}.tif") for number in (1, 2)]
+    water = QgsVectorLayer("Polygon?crs=EPSG:4326", "water", "memory")
+    lake = QgsFeature()
+    lake.setGeometry(QgsGeometry.fromRect(QgsRectangle(0, 0, 1, 1)))
+    water.dataProvider().addFeature(lake)
+    QgsProject.instance().addMapLayer(water, False)
+    area = QgsReferencedRectangle(canvas.extent().scaled(0.3), QgsProject.instance().crs())
+    dialog = open_dialog(
+        LEFT=images[0], RIGHT=images[1], AOI=area, MASK=[water.id()], RPC=images, DRY_RUN=True
+    )
+    (geoids,) = (box for box in dialog.findChildren(QComboBox) if box.findText("EGM2008") >= 0)
+    geoids.setCurrentIndex(geoids.findText("ellipsoid"))
+    before = legend()
+    press_run(dialog)
+    wait_until(dialog.runButton().isEnabled)
+    record["estimate_log"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    record["estimate_layers"] = [row for row in legend() if row not in before]
+    dialog.close()
+    wait_for_map()
+    iface.mainWindow().grab().save(str(SCREENSHOTS / "footprints.png"))
+
+
 def cancel_a_run():
     (FOLDER / "cancelled").mkdir()
     output = str(FOLDER / "cancelled" / "dsm.tif")
@@ -124,4 +156,12 @@ def unload():
     record["unloaded"] = QgsApplication.processingRegistry().providerById("ifma") is None
 
 
-play(show_toolbox, make_a_dsm, cancel_a_run, write_over_an_old_result, run_a_batch, unload)
+play(
+    show_toolbox,
+    make_a_dsm,
+    estimate_on_the_canvas,
+    cancel_a_run,
+    write_over_an_old_result,
+    run_a_batch,
+    unload,
+)

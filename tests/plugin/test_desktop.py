@@ -34,6 +34,13 @@ def test_the_map_is_drawn_in_colour(record, folder):
     assert np.mean(np.ptp(colours, axis=0) > 20) > 0.25
 
 
+def test_a_dry_run_from_the_dialog(record):
+    log = record["estimate_log"]
+    assert record["estimate_layers"] == [["Footprints", "categorizedSymbol", True]], log
+    assert [log.count(flag) for flag in ("--aoi=", "--mask=", "--rpc=", "--geoid=ellipsoid")] == [1, 1, 2, 1]
+    assert "not correctly generated" not in log
+
+
 def test_the_cancel_button(record, folder):
     assert record["cancel_s"] < 2
     assert record["legend_after_cancel"] == record["legend_before_cancel"]

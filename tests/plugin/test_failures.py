@@ -13,12 +13,12 @@ def refusal(processing, pair, tmp_path):
     folder = tmp_path / "out"
     folder.mkdir()
 
-    def run(feedback=None, **changes):
+    def run(feedback=None, may_keep=(), **changes):
         with pytest.raises(QgsProcessingException) as raised:
             processing.run(
                 "ifma:dsm", {**pair, "OUTPUT": str(folder / "dsm.tif"), **changes}, feedback=feedback
             )
-        assert list(folder.iterdir()) == []
+        assert [path for path in folder.iterdir() if path.name not in may_keep] == []
         assert "Traceback" not in str(raised.value)
         return str(raised.value)
 
@@ -84,7 +84,7 @@ def test_an_input_is_never_replaced(refusal, pair, tmp_path):
 
 
 @pytest.mark.parametrize("at_percent", [0, 15])
-def test_cancelling_is_prompt_and_leaves_nothing(refusal, feedback, at_percent):
+def test_cancelling_is_prompt_and_leaves_only_tiles(refusal, feedback, at_percent):
     cancelled_at = []
 
     def cancel(percent):
@@ -93,5 +93,5 @@ def test_cancelling_is_prompt_and_leaves_nothing(refusal, feedback, at_percent):
             feedback.cancel()
 
     feedback.progressChanged.connect(cancel)
-    assert "Cancelled" in refusal(feedback)
+    assert "Cancelled" in refusal(feedback, may_keep=["dsm_unfinished"])
     assert time.monotonic() - cancelled_at[0] < 2

@@ -25,6 +25,7 @@ from qgis.core import (
 
 # Not "fid": a layer's own field of that name may repeat its values.
 ID_COLUMN = "ifma_feature_id"
+COPY_NAME = "ifma_polygons.gpkg"
 KEPT_UNUSED_S = 30 * 24 * 3600
 
 
@@ -41,7 +42,7 @@ def copy_of(source: QgsProcessingFeatureSource, context: QgsProcessingContext) -
         digest.update(ascii((feature.id(), feature.attributes())).encode())
         digest.update(bytes(feature.geometry().asWkb()))
     copies = Path(QgsApplication.qgisSettingsDirPath(), "ifma_stereo", "copies").absolute()
-    path = copies / digest.hexdigest()[:24] / "polygons.gpkg"
+    path = copies / digest.hexdigest()[:24] / COPY_NAME
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.parent.touch()  # The folder records the last use, since the file's times must stay.
