@@ -16,6 +16,8 @@ from devtools.qgis_installation import ensure_pyqtgraph, ensure_pytest_qgis, ens
 from devtools.venvs import ensure_engine
 
 TYPED_SOURCE = ["__init__.py", "ifma_qgis_plugin", "core/ifma", "scripts", "benchmarks"]
+# A file's tests share costly fixtures, so they stay in one process.
+IN_TWO_PROCESSES = ["--numprocesses=2", "--dist=loadfile"]
 
 
 def checked_engine() -> Path:
@@ -52,9 +54,11 @@ def test(arguments: argparse.Namespace) -> None:
         raise SystemExit("-k needs a suite: engine, cuda or plugin.")
     python = checked_engine()
     pytest = ["-m", "pytest", "-ra", *(["-k", arguments.k] if arguments.k else [])]
+    spread = [] if arguments.k else IN_TWO_PROCESSES
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Idle threads would spin on the other's core.
     if arguments.suite in (None, "engine"):
         announce("Testing the engine")
-        run(python, *pytest, "tests/engine")
+        run(python, *pytest, *spread, "tests/engine")
     if arguments.suite in (None, "cuda"):
         announce("Testing the CUDA code")
         # A process of its own, because these tests set a variable that Triton reads on import.
@@ -65,7 +69,7 @@ def test(arguments: argparse.Namespace) -> None:
         announce("Testing the plugin")
         variables = qgis.variables_with(*folders, QT_QPA_PLATFORM="offscreen")
         # QGIS lacks the packages that the engine's conftest imports.
-        run(qgis.python, *pytest, "--confcutdir=tests/plugin", "tests/plugin", variables=variables)
+        run(qgis.python, *pytest, *spread, "--confcutdir=tests/plugin", "tests/plugin", variables=variables)
 
 
 def lint(arguments: argparse.Namespace) -> None:

@@ -52,7 +52,7 @@ def ensure_qgis(engine_python: Path) -> Qgis:
 def ensure_pytest_qgis(qgis: Qgis, engine_python: Path) -> Path:
     """Return a folder with pytest-qgis to import from, so that an installed QGIS is left as it is."""
     packages = ["pytest-qgis"] if qgis.is_at_least(33400) else ["pytest-qgis==2.1.0", "pytest<9"]
-    return _ensure_folder("pytest-qgis", packages, qgis, engine_python)
+    return _ensure_folder("pytest-qgis", [*packages, "pytest-xdist"], qgis, engine_python)
 
 
 def ensure_pyqtgraph(qgis: Qgis, engine_python: Path) -> Path:
@@ -64,12 +64,13 @@ def ensure_pyqtgraph(qgis: Qgis, engine_python: Path) -> Path:
 def _ensure_folder(name: str, packages: list[str], qgis: Qgis, engine_python: Path) -> Path:
     folder = ENVIRONMENTS / name
     stamp = folder / "installed.txt"
-    if not (stamp.exists() and stamp.read_text(encoding="utf-8") == str(qgis.python)):
+    wanted = f"{qgis.python}\n{packages}"
+    if not (stamp.exists() and stamp.read_text(encoding="utf-8") == wanted):
         announce(f"Setting up {folder}")
         pip = [str(engine_python), "-m", "pip", "--python", str(qgis.python)]
         shutil.rmtree(folder, ignore_errors=True)
         run(*pip, "install", "--quiet", "--target", folder, *packages)
-        stamp.write_text(str(qgis.python), encoding="utf-8")
+        stamp.write_text(wanted, encoding="utf-8")
     return folder
 
 
