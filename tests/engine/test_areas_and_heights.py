@@ -12,8 +12,10 @@ from pyproj import CRS, Transformer
 from rasterio.transform import Affine, from_origin
 
 import ifma
+from ifma.cli.arguments import parse
 from ifma.cli.main import main
-from ifma.io.areas import read_area
+from ifma.io.areas import area_of, read_area
+from ifma.io.geoids import geoid_from_grid
 
 UTM = "EPSG:32631"
 TO_DEGREES = Transformer.from_crs(UTM, 4326, always_xy=True).transform
@@ -191,6 +193,8 @@ def test_what_cannot_be_done_is_refused_at_once(make, town, rasters, tmp_path, m
         "<GeoTransform>600000,0.5,0,5000000,0,-0.5</GeoTransform>"
         '<VRTRasterBand dataType="Byte" band="1"/></VRTDataset>'
     )
+    coarse = tmp_path / "coarse.vrt"
+    coarse.write_text(vast.read_text().replace("0.5", "25000").replace("900000", "9"))
     for options, message in (
         ({"aoi": "10,10,11,11"}, "lies outside the overlap"),
         ({"aoi": "4,8,45,1"}, "is not a box"),
@@ -205,13 +209,14 @@ def test_what_cannot_be_done_is_refused_at_once(make, town, rasters, tmp_path, m
         ({"grid_like": vast}, "810 billion cells"),
         ({"grid_like": town["truth_dsm"], "resolution": 2}, "Leave out --resolution"),
         ({"resolution": 0.001}, "--resolution"),
+        ({"grid_like": coarse}, "far coarser"),
         ({"rpc": [town["view_1"]]}, "once for each"),
     ):
         events = []
         with pytest.raises(ifma.InputError, match=message):
             make(**options, on_event=events.append)
         assert not events, options
-    assert set(tmp_path.iterdir()) == {far, vast}
+    assert set(tmp_path.iterdir()) == {far, vast, coarse}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -225,3 +230,44 @@ def test_any_text_as_an_area_is_a_box_or_a_clear_error(seed):
             assert shapely.area(read_area(text).shapes[0]) > 0
         except ifma.InputError as error:
             assert "is not a box" in str(error)
+
+
+def test_a_world_sized_area_holds_both_sides_of_the_antimeridian():
+    scene = np.array([[179.9, -17], [-179.9, -17], [-179.9, -16], [179.9, -16]])
+    for ground in (scene, np.roll(scene, 2, 0)):
+        assert shapely.area(read_area("-180,-90,180,90").near(ground)).sum() == pytest.approx(0.2)
+
+
+def test_a_large_areas_sides_stay_straight_in_its_own_crs():
+    area = area_of(np.array([shapely.box(400_000, 6_500_000, 600_000, 6_700_000)]), CRS(UTM), "county")
+    side = shapely.points(*TO_DEGREES(np.linspace(400_000, 600_000, 999), np.full(999, 6_700_000)))
+    assert shapely.distance(area.shapes[0].exterior, side).max() < 0.1 / 111_000
+
+
+def test_a_world_geoid_has_no_step_where_its_ends_meet(rasters, tmp_path):
+    heights_m = np.zeros((180, 360), np.float32)
+    heights_m[:, 0] = 10
+    grid = rasters.write(tmp_path / "world.tif", heights_m, transform=from_origin(-180.5, 90, 1, 1), crs=4326)
+    points = np.array([[179.2, -17], [179.4, -17], [179.6, -17], [180.1, -17], [-179.8, -17]])
+    for count in (2, 5):
+        found = geoid_from_grid(grid, points[:count])(points[:count])
+        np.testing.assert_allclose(found, [2, 4, 6, 9, 8][:count], atol=1e-4)
+
+
+def test_options_may_stand_between_the_images():
+    given = "dsm a --rpc a.RPB b --rpc b.RPB --aoi -.5,-1,.5,1 c -o dsm.tif --rpc c.RPB d"
+    _, images, options = parse(given.split())
+    assert images == [*"abcd"] and len(options["rpc"]) == 3 and options["aoi"] == "-.5,-1,.5,1"
+
+
+def test_a_dry_run_finds_the_overlap_of_crops_far_above_their_rpcs_middle(make, town, rasters, tmp_path):
+    views = []
+    for name in ("view_1", "view_2"):
+        camera = rasters.camera(town[name])
+        ground = (
+            camera.ground_offset + np.random.default_rng(0).uniform(-1, 1, (300, 3)) * camera.ground_scale
+        )
+        ground[:, 2] = np.linspace(-400, 300, 300)
+        deep = type(camera).fit(ground, camera.project(ground))
+        views.append(rasters.write(tmp_path / f"{name}.tif", rasters.read(town[name]), deep))
+    assert make(views, dry_run=True)["overlap_km2"] == pytest.approx(0.25e-6 * 384**2, rel=0.2)

@@ -127,7 +127,9 @@ def test_replacing_a_result_removes_the_files_that_belonged_to_it(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"view_1.tif", "view_2.tif", "truth_dsm.tif"}
 
 
-def test_two_runs_cannot_write_one_output(refused, tmp_path):
-    with pytest.raises(KeyboardInterrupt), staged(raster_and_companions(tmp_path / "dsm.tif"), [], False):
-        assert "another run" in refused(output=tmp_path / "dsm.tif")
+@pytest.mark.parametrize("name", ["dsm.tif", "new/dsm.tif"])
+def test_two_runs_cannot_write_one_output(refused, tmp_path, name):
+    with pytest.raises(KeyboardInterrupt), staged(raster_and_companions(tmp_path / name), [], False):
+        (tmp_path / name).parent.mkdir(exist_ok=True)  # As the first finished tile does.
+        assert "another run" in refused(output=tmp_path / name)
         raise KeyboardInterrupt

@@ -1,6 +1,7 @@
 from dataclasses import replace
 from datetime import datetime
 from itertools import combinations
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,7 +14,12 @@ from ifma.geometry.gridding import HEIGHT, LAYERS, UNCERTAINTY
 from ifma.geometry.pointing import Levelling, Pointing, Sighting
 from ifma.geometry.sun import sun_direction
 from ifma.io.views import Source, View
+from ifma.jobs.render import camera_of
+from ifma.pipeline import block, pairing
 from ifma.pipeline.pairing import candidate_pairs, choose_pairs, pair_cost
+from ifma.pipeline.survey import Site, Survey
+from ifma.progress import Progress
+from ifma.training.renderer.raycast import Viewpoint
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +157,38 @@ def test_a_real_view_36_px_off_matches_as_well_as_its_neighbours(data, tmp_path)
         scores["016"]["mae"] < 1.2 * scores["019"]["mae"]
         and scores["016"]["completeness"] > 0.95 * scores["019"]["completeness"]
     )
+
+
+def test_three_views_of_which_one_pair_is_usable(scene, rasters, tmp_path):
+    cloud = rasters.write(
+        tmp_path / "cloud.tif", np.full((320, 320), 9, np.uint16), rasters.camera(scene[0][2])
+    )
+    result = ifma.dsm(*scene[0][:2], cloud, output=tmp_path / "dsm.tif", model="sgm")
+    assert np.nanmax(rasters.read(result["outputs"]["pairs"])) == len(result["pairs"]) == 1
+
+
+def test_a_poor_pair_is_matched_if_it_alone_sees_some_ground(scene, rasters, tmp_path, monkeypatch):
+    monkeypatch.setattr(pairing, "_PAIRS_PER_VIEW", 0.7)
+    monkeypatch.setattr(block, "pair_cost", lambda _, *views: 9 * all(view.box.area > 1e5 for view in views))
+    crop = rasters.write(tmp_path / "crop.tif", rasters.read(scene[0][2])[:150], rasters.camera(scene[0][2]))
+    result = ifma.dsm(*scene[0][:2], crop, output=tmp_path / "dsm.tif", model="sgm")
+    assert np.isfinite(rasters.error(result["outputs"]["output"], scene[1])).mean() > 0.85
+
+
+def test_pairs_are_levelled_wherever_they_meet(rasters, tmp_path, monkeypatch):
+    """The first pair has many sites, and the others lie beyond its end."""
+    views = []
+    for index, (lean, west_m) in enumerate(((0, 0), (0.3, 0), (0, 7000), (0.3, 7000), (-0.3, 7000))):
+        viewpoint = Viewpoint(np.array([[0.5, 0, west_m], [0, 0.5, 0]]), (lean, 0), (100, 12_000))
+        pixels, camera = np.ones(viewpoint.shape, np.uint8), camera_of(viewpoint, (-10, 10))
+        views.append(View(Source(rasters.write(tmp_path / f"{index}.tif", pixels, camera))))
+    surveys = {}
+    for key, pair in candidate_pairs(views, None, None).items():
+        grounds = pair.cameras[0].localise(np.array([[x, 50] for x in range(500, 12_000, 1000)]), 250)
+        sites = [Site(ground, *np.zeros((3, 2))) for ground in grounds]
+        surveys[key] = Survey(pair, (200, 300), (200, 300), sites, True)
+    compared = []
+    monkeypatch.setattr(block, "process_tile", lambda *_: SimpleNamespace(surface=True))
+    monkeypatch.setattr(block, "_offsets_m", lambda surfaces: compared.append(set(surfaces)) or {})
+    block._level(dict(sorted(surveys.items())), np.zeros((5, 3, 2)), Progress(None, 1))
+    assert [len(pairs) for pairs in compared] == [3] * 9

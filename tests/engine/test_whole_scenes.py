@@ -11,14 +11,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pyogrio
 import pytest
 import rasterio
+import shapely
 from rasterio.transform import from_origin
 
 import ifma
 from ifma.jobs.render import camera_of
 from ifma.pipeline import cluster, mosaic, survey, tiles, work
 from ifma.pipeline.store import TileStore
+from ifma.pipeline.tiles import rectify_tile
 from ifma.training.renderer.raycast import Viewpoint
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(ifma.__file__).parents[1])}
@@ -57,8 +60,8 @@ def test_blocks_leave_no_trace(make, rasters, monkeypatch):
         np.testing.assert_array_equal(rasters.read(one[name]), rasters.read(many[name]))
 
 
-@pytest.mark.parametrize("with_dem", [False, True])
-def test_three_kilometres_of_relief_with_drifting_pointing(rasters, tmp_path, monkeypatch, with_dem):
+@pytest.mark.parametrize("dem_is", ["absent", "whole", "void", "short", "in feet"])
+def test_three_kilometres_of_relief_with_drifting_pointing(rasters, tmp_path, monkeypatch, dem_is):
     """A strip of 2 m pixels up a mountainside. The right camera's rows wander 30 px along it."""
     monkeypatch.setattr(survey, "_SITE_PX", 500)
     shape, pixel_m, rng = (300, 2600), 2.0, np.random.default_rng(0)
@@ -85,12 +88,16 @@ def test_three_kilometres_of_relief_with_drifting_pointing(rasters, tmp_path, mo
         )
         views.append(rasters.write(tmp_path / f"{index}.tif", pixels, camera))
     placing = {"crs": "EPSG:32631", "transform": from_origin(639_000, 4_991_000, 90, 90)}
-    dem = rasters.write(
-        tmp_path / "dem.tif",
-        np.tile(np.float32(200 + height_m(np.arange(80) * 90 - 955)), (30, 1)),
-        **placing,
+    terrain = np.tile(np.float32(200 + height_m(np.arange(80) * 90 - 955)), (30, 1))
+    flawed = {
+        "void": np.where(terrain > 2000, -32768, terrain),
+        "short": terrain[:, :45],
+        "in feet": terrain / 0.3048,
+    }
+    dem = rasters.write(tmp_path / "dem.tif", flawed.get(dem_is, terrain), **placing)
+    result = ifma.dsm(
+        *views, output=tmp_path / "dsm.tif", model="sgm", dem=None if dem_is == "absent" else dem
     )
-    result = ifma.dsm(*views, output=tmp_path / "dsm.tif", model="sgm", dem=dem if with_dem else None)
     with rasterio.open(tmp_path / "dsm.tif") as dsm:
         x = dsm.xy(np.zeros(dsm.width), np.arange(dsm.width))[0] - 640_000.25
         error = dsm.read(1) - 250 - height_m(x)
@@ -131,6 +138,80 @@ def test_a_failure_fails_the_run_and_the_same_call_carries_on(make, rasters, tmp
     damaged.write_bytes(damaged.read_bytes()[:1000])
     assert make(threads=2)["tiles"]["reused"] == 3 and not (tmp_path / "dsm_unfinished").exists()
     np.testing.assert_array_equal(rasters.read(tmp_path / "dsm.tif"), expected)
+
+
+def test_neither_a_drive_that_drops_out_nor_a_mistyped_option_loses_tiles(make, monkeypatch):
+    fail_at(monkeypatch, work, "process_tile", 5, ifma.InputError("view_1.tif is truncated or damaged."))
+    with pytest.raises(ifma.InputError, match="4 finished tiles"):
+        make()
+    with pytest.raises(ifma.InputError, match="sgn"):
+        make(model="sgn")
+    assert make()["tiles"]["reused"] == 4
+
+
+def write_boxes(path, boxes):
+    pyogrio.raw.write(path, shapely.to_wkb(boxes), [], [], geometry_type="Polygon", crs="EPSG:32631")
+    return path
+
+
+def test_tiles_under_a_polygon_mask_are_not_matched(make, town, tmp_path):
+    with rasterio.open(town["truth_dsm"]) as truth:
+        west, south, east, north = truth.bounds
+    sea = write_boxes(tmp_path / "sea.gpkg", [shapely.box(west - 999, south - 999, east + 999, north - 50)])
+    counts = make(mask=sea)["tiles"]
+    assert counts["outside_overlap"] >= 3 and counts["matched"] >= 3
+    world = write_boxes(
+        tmp_path / "all.gpkg", [shapely.box(west - 999, south - 999, east + 999, north + 999)]
+    )
+    with pytest.raises(ifma.InputError, match="measured outside the masks"):
+        make("none.tif", mask=world)
+
+
+@pytest.fixture
+def islands(rasters, tmp_path):
+    """Makes two long views of level ground, nodata but for patches at these columns."""
+
+    def views(length_px, *columns):
+        patch = cv2.GaussianBlur(np.random.default_rng(0).standard_normal((200, 200), np.float32), (0, 0), 2)
+        paths = [tmp_path / "0.tif", tmp_path / "1.tif"]
+        for path, lean in zip(paths, (0, 0.3), strict=True):
+            viewpoint = Viewpoint(np.array([[0.5, 0, 0], [0, 0.5, 0]]), (lean, 0), (200, length_px))
+            pixels = np.zeros(viewpoint.shape, np.uint8)
+            for column in columns:
+                pixels[:, column : column + 200] = (128 + 200 * patch).clip(1, 255)
+            rasters.write(path, pixels, camera_of(viewpoint, (-20, 20)), tiled=True, compress="deflate")
+        return paths
+
+    return views
+
+
+def test_one_island_is_found_in_a_huge_scene(islands, rasters, tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "_SITE_PX", 200)
+    monkeypatch.setattr(survey, "scattered", list)
+    sketched = []
+    monkeypatch.setattr(tiles, "rectify_tile", lambda *given: sketched.append(1) or rectify_tile(*given))
+    result = ifma.dsm(*islands(50_000, 45_000), output=tmp_path / "dsm.tif", model="sgm")
+    assert result["height_range_m"] == pytest.approx([250, 250], abs=0.5)
+    assert len(sketched) <= 2 and result["tiles"]["outside_overlap"] > 60
+
+
+def test_distant_areas_cost_only_their_own_ground(islands, tmp_path, monkeypatch):
+    boxes = [shapely.box(640_010 + x, 4_989_910, 640_090 + x, 4_989_990) for x in (0, 10_000)]
+    looked, joined = [], []
+    measure_site, layers = survey._measure_site, mosaic.Mosaic.layers
+    monkeypatch.setattr(survey, "_measure_site", lambda *given: looked.append(1) or measure_site(*given))
+    monkeypatch.setattr(mosaic.Mosaic, "layers", lambda *given: joined.append(1) or layers(*given))
+    area = write_boxes(tmp_path / "area.gpkg", boxes)
+    ifma.dsm(*islands(20_200, 0, 20_000), output=tmp_path / "dsm.tif", model="sgm", aoi=area)
+    with rasterio.open(tmp_path / "dsm.tif") as dsm:
+        heights_m = dsm.read(1)
+    assert len(looked) == len(joined) == 2 and np.isfinite(heights_m).sum() > 0.95 * 2 * 160**2
+
+
+def test_rectify_refuses_a_whole_scene_before_looking_for_ties(islands, tmp_path, monkeypatch):
+    monkeypatch.setattr("ifma.jobs.rectify.MOST_PIXELS", 100_000)
+    with pytest.raises(ifma.InputError, match="too large for one rectification"):
+        ifma.rectify(*islands(5000), output=tmp_path / "pair")
 
 
 @pytest.mark.parametrize("change", ["option", "area", "pixels"])

@@ -23,14 +23,17 @@ _PARSING: dict[Kind, dict[str, Any]] = {
 def parse(arguments: Sequence[str]) -> tuple[str, list[str], dict[str, Any]]:
     """The command, its positional values and its options."""
     # argparse would take a western longitude for an option.
-    joined = re.sub(r"(?<=\0--aoi)\0(?=-\d)", "=", "\0".join(arguments)).split("\0") if arguments else []
-    options = vars(build_parser().parse_args(joined))
-    name = options.pop("command")
+    joined = re.sub(r"(?<=\0--aoi)\0(?=-[\d.])", "=", "\0".join(arguments)).split("\0") if arguments else []
+    parser, commands = build_parsers()
+    name = joined[0] if joined and joined[0] in commands else parser.parse_args(joined).command
+    # Each image may be followed by its own --rpc or --mask.
+    options = vars(commands[name].parse_intermixed_args(joined[1:]))
     given = [options.pop(option.name) for option in COMMANDS[name].options if option.positional]
     return name, [value for own in given for value in (own if isinstance(own, list) else [own])], options
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The main parser, and each command's."""
     parser = argparse.ArgumentParser("ifma", description="Satellite stereo images to a surface model.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -41,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
         for option in command.options:
             _add(subparser, option)
         subparser.add_argument("--json", action="store_true", help="Print one JSON object a line.")
-    return parser
+    return parser, commands.choices
 
 
 def _add(parser: argparse.ArgumentParser, option: Option) -> None:

@@ -14,6 +14,8 @@ from ifma.geometry.placement import CANVAS, Placement
 from ifma.geometry.viewing import local_metres
 
 _ROUND_SIZES_M = np.outer([0.1, 1, 10], [1, 1.5, 2, 2.5, 3, 4, 5, 7]).ravel().round(2)
+# All the heights in a cell are held at once.
+_WIDEST_CELL_PX = 4000
 
 
 def utm_zone(longitude: float, latitude: float) -> CRS:
@@ -56,13 +58,17 @@ class MapGrid:
                 f"--resolution {cell_m:g} m is far finer than the images' {pixel_m:.2f} m pixels. "
                 f"Give at least {pixel_m / 4 + 0.005:.2f}."
             )
+        if cell_m and cell_m > _WIDEST_CELL_PX * pixel_m:
+            raise InputError(
+                f"--resolution {cell_m:g} m is far coarser than the images' {pixel_m:.2f} m pixels. "
+                f"Give at most {int(_WIDEST_CELL_PX * pixel_m)}, and resample the DSM."
+            )
         try:
             chosen = CRS.from_user_input(crs) if crs else utm_zone(*ground[:2])
             if not chosen.is_projected or chosen.is_compound:
                 raise InputError(
                     f"--crs {chosen.name} is not a plain projected CRS. Give one without a vertical datum "
-                    "beside --geoid, "
-                    f"such as {utm_zone(*ground[:2]).to_string()}."
+                    f"beside --geoid, such as {utm_zone(*ground[:2]).to_string()}."
                 )
             if not _is_meant_for(chosen, ground):
                 raise InputError(

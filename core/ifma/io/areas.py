@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -36,13 +38,21 @@ class Area:
     files: tuple[Path, ...] = ()
 
     def near(self, ground: np.ndarray) -> np.ndarray:
-        """The polygons' parts inside the convex hull of `N x 2` or `N x 3` points."""
-        middle = shapely.total_bounds(self.shapes)[[0, 2]].mean()
-        points = ground[:, :2] - [360 * round((ground[0, 0] - middle) / 360), 0]
-        points[:, 0] -= 360 * np.round((points[:, 0] - points[0, 0]) / 360)
-        hull = shapely.convex_hull(shapely.multipoints(points))
-        parts = shapely.intersection(self.shapes[shapely.intersects(self.shapes, hull)], hull)
-        return parts[shapely.area(parts) > 0]
+        """The polygons' parts inside the hull of ground points, in the longitudes of the first point."""
+        hull, found = hull_of(ground, ground[0]), []
+        for turn in (-360, 0, 360):
+            turned = _moved_east(hull, turn)
+            parts = shapely.intersection(self.shapes[np.sort(self._tree.query(turned, "intersects"))], turned)
+            found.append(_moved_east(parts[shapely.area(parts) > 0], -turn))
+        return np.concatenate(found)
+
+    def holds(self, ground: np.ndarray) -> bool:
+        """Whether the polygons cover the whole hull of ground points."""
+        return shapely.union_all(self.near(ground)).area >= (1 - 1e-7) * hull_of(ground, ground[0]).area
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
 
     def outlines_on(self, grid: Placement, box: Box) -> np.ndarray:
         """In the grid's cells, as far as they concern `box`."""
@@ -59,6 +69,16 @@ class Area:
             if len(outlines)
             else np.zeros(box.shape, bool)
         )
+
+
+def hull_of(ground: np.ndarray, origin: np.ndarray) -> shapely.Geometry:
+    """In degrees, with longitudes within half a turn of `origin`'s."""
+    points = ground[:, :2] - np.outer(np.round((ground[:, 0] - origin[0]) / 360), (360, 0))
+    return shapely.convex_hull(shapely.multipoints(points))
+
+
+def _moved_east(shapes: Any, degrees: int) -> Any:
+    return shapely.transform(shapes, lambda points: points + np.array([degrees, 0]))
 
 
 def read_area(given: str | os.PathLike, flag: str = "--aoi") -> Area:
@@ -78,7 +98,7 @@ def area_of(shapes: np.ndarray, crs: CRS, name: str, files: tuple[Path, ...] = (
     except ProjError as error:
         raise InputError(f"{name} has a CRS that cannot be linked to WGS84. Reproject it.") from error
     shapes = shapely.segmentize(
-        shapes, np.maximum(shapely.length(shapes) / 32, 0.1 if crs.is_geographic else 200)
+        shapes, np.maximum(shapely.length(shapes) / 1024, 0.1 if crs.is_geographic else 200)
     )
     degrees = np.column_stack(to_degrees(*shapely.get_coordinates(shapes).T))
     if not (np.abs(degrees) <= (360, 90)).all():

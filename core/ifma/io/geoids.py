@@ -42,17 +42,20 @@ def geoid_from_grid(path: Path, area: np.ndarray) -> Mapping:
         if not (np.abs(cells - grid.box.centre) <= np.array(grid.box.shape[::-1]) / 2 + 1).all():
             raise InputError(f"{path} does not cover the scene. Give the geoid grid of this region.")
         window = Box.around(cells).grown(1) & grid.box
+        # A grid of the whole world may leave out the column that repeats its first.
+        goes_round = placement.crs.is_geographic and np.isclose(placement.matrix[0, 0] * grid.box.width, 360)
+        if goes_round:
+            window = Box(0, window.top, grid.box.width, window.bottom)
         heights_m = grid.read(window)
     if not (np.abs(heights_m) < _HIGHEST_GEOID_M).all():
         raise InputError(f"{path} has no geoid heights at the scene. Give the geoid grid of this region.")
 
     def interpolate(points: np.ndarray) -> np.ndarray:
-        places = placement.from_map(points, degrees) - (window.left, window.top)
-        across, down = (
-            np.maximum(1 - np.abs(place.clip(0, side - 1)[:, None] - np.arange(side)), 0)
-            for place, side in zip(places.T, window.shape[::-1], strict=True)
-        )
-        return ((down @ heights_m) * across).sum(1)
+        columns, rows = (placement.from_map(points, degrees) - (window.left, window.top)).T
+        period = window.width if goes_round else None
+        along_rows = [np.interp(columns, np.arange(window.width), row, period=period) for row in heights_m]
+        down = np.maximum(1 - np.abs(rows.clip(0, window.height - 1) - np.arange(window.height)[:, None]), 0)
+        return (down * along_rows).sum(0)
 
     return interpolate
 

@@ -18,7 +18,20 @@ from ifma.io.areas import read_area
 from ifma.io.images import Image
 from ifma.io.placed import Resampled, placement_of
 
-_VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".gml", ".kml", ".fgb", ".sqlite", ".zip")
+_VECTOR_SUFFIXES = (
+    ".gpkg",
+    ".shp",
+    ".geojson",
+    ".json",
+    ".gml",
+    ".kml",
+    ".fgb",
+    ".sqlite",
+    ".zip",
+    ".kmz",
+    ".gdb",
+    ".tab",
+)
 
 
 class GroundMask(Protocol):
@@ -71,8 +84,7 @@ def sort_masks(
         if len(owners) != 1:
             raise InputError(
                 f"{raster.path} has no CRS, and the size of {'several images' if owners else 'no image'}. "
-                "Give one "
-                "mask for each image, in their order and on their pixels; or a georeferenced one."
+                "Give one mask for each image, in their order and on their pixels; or a georeferenced one."
             )
         own[owners[0]].append(raster.path.absolute())
     return [tuple(paths) for paths in own], ground

@@ -80,9 +80,10 @@ def staged(
 @contextmanager
 def _staging_folder(main: Path) -> Iterator[Path]:
     """One run's folder for this output. It takes over what a killed run left."""
-    # The nearest folder that exists, so that a failed run creates none.
-    home = next(folder for folder in main.parents if os.path.lexists(folder))
-    staging = home / f".ifma-{hashlib.sha256(os.fsencode(os.path.normcase(main))).hexdigest()[:16]}"
+    name = f".ifma-{hashlib.sha256(os.fsencode(os.path.normcase(main))).hexdigest()[:16]}"
+    # In the nearest folder that exists, so that a failed run creates none; unless a run began further up.
+    places = [folder / name for folder in main.parents if os.path.lexists(folder)]
+    staging = next(filter(os.path.isdir, places), places[0])
     staging.mkdir(exist_ok=True)
     lock = FileLock(staging / "lock", timeout=0)
     lock.acquire()

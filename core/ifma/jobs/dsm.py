@@ -27,7 +27,7 @@ from ifma.pipeline.block import Block, adjust_block, costs_of
 from ifma.pipeline.cluster import connect
 from ifma.pipeline.estimate import estimate
 from ifma.pipeline.pair import StereoPair
-from ifma.pipeline.pairing import Views, candidate_pairs, choose_pairs
+from ifma.pipeline.pairing import Views, candidate_pairs, choose_pairs, covering
 from ifma.pipeline.store import TileStore, job_key
 from ifma.pipeline.terrain import Terrain
 from ifma.pipeline.work import local_runner, plan_tasks, run_tasks
@@ -91,8 +91,11 @@ def dsm(
         area, like = read_area(aoi) if aoi else None, shared_grid(grid_like, options) if grid_like else None
         limit = area or (area_of_grid(like, str(grid_like)) if like else None)
         candidates = candidate_pairs(views, limit, Terrain(Path(dem).absolute()) if dem else None)
-        likely = [candidates[key] for key in choose_pairs(costs_of(views, candidates))]
-        layout = choose_layout(likely, like, area, masks, options)
+        costs = costs_of(views, candidates)
+        best = choose_pairs(costs)
+        best = covering(best, costs, candidates, candidates[best[0]].likeliest_height_m())
+        likely = [candidates[key] for key in best]
+        layout = choose_layout(likely, candidates.values(), like, area, masks, options)
         if reference:
             check_for_dsm(reference, likely, layout.vertical.datum, outputs, overwrite)
         if dry_run:
@@ -145,7 +148,8 @@ def _make(
         else:
             matcher = load_in_background(model, options["device"], options["foundation"])
         block = adjust_block(views, candidates, run)
-        tasks = plan_tasks(list(block.surveys.values()), layout.grid, layout.fill)
+        polygons = [mask for mask in layout.masks if isinstance(mask, Area)]
+        tasks = plan_tasks(list(block.surveys.values()), layout.grid, layout.fill, polygons)
         runner = cluster.run if options["scheduler"] else local_runner(matcher, run.threads)
         pieces, tiles = run_tasks(tasks, runner, store, run)
         if options["scheduler"]:
@@ -188,7 +192,6 @@ def _describe(views: Sequence[View], block: Block, tiles: dict) -> tuple[dict, l
     if tiles["no_texture"] or tiles["outside_overlap"] or tiles["reused"]:
         sentences.append(
             "Of {total} tiles, {no_texture} had nothing to match, {outside_overlap} lay outside the "
-            "overlap or under "
-            "a mask, and {reused} were already finished.".format(**tiles)
+            "overlap or under a mask, and {reused} were already finished.".format(**tiles)
         )
     return figures | {"views": described, "pairs": pairs, "tiles": tiles}, sentences

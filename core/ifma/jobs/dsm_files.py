@@ -74,16 +74,20 @@ def write_dsm(
     pieces: Sequence[PlacedPiece], layout: DsmLayout, paths: dict[str, Path], remedy: str, progress: Progress
 ) -> tuple[dict, list[str]]:
     """Write the layers that `paths` names. Gives figures and their summary; `remedy` is for few heights."""
+    limits = [("inside the area", layout.area), ("outside the masks", layout.masks)]
+    where = " and".join(f" {words}" for words, given in limits if given)
+    nothing = InputError(f"No height could be measured{where}. {remedy}")
     if not any(piece.box for piece in pieces):
-        raise InputError(f"No height could be measured. {remedy}")
-    grid, datum, mosaic = layout.grid, layout.vertical.datum, Mosaic(pieces, layout.grid, layout.fill)
+        raise nothing
+    grid, datum = layout.grid, layout.vertical.datum
+    mosaic = Mosaic(pieces, grid, layout.fill, is_fused="pairs" in paths)
     cells = layout.extent(mosaic.cells)
     heights, uncertainties, filled = (
-        _write_layers(mosaic, layout, cells, paths, progress) if cells.area else [[]] * 3
+        _write_layers(mosaic, layout, cells, paths, progress) if (cells & mosaic.cells).area else [[]] * 3
     )
     if not len(heights):
-        if layout.area or layout.masks:
-            raise InputError(f"No height could be measured inside the area and outside the masks. {remedy}")
+        if where:
+            raise nothing
         raise InputError(
             f"No cell of {grid.cell_m:g} m is half covered by heights. Give a finer --resolution."
         )
@@ -118,14 +122,17 @@ def _write_layers(
 ) -> np.ndarray:
     """Gives a sample of the known cells: height, uncertainty and filled."""
     placement, datum = layout.grid.placement(cells), layout.vertical.datum
-    placing = georeferencing_of(placement)
+    # Blocks that no tile reaches, as between distant areas, then cost no disk.
+    placing = georeferencing_of(placement) | {"sparse_ok": True}
     # The same CRS for all layers would claim that an orthoimage has heights.
     crs = (
         CompoundCRS(f"{layout.grid.crs.name} + {datum.crs.name}", [layout.grid.crs, datum.crs])
         if datum.crs
         else layout.grid.crs
     )
-    stride, samples = (cells & mosaic.cells).area // _SAMPLED_CELLS + 1, []
+    blocks = placement.box.tiles(mosaic.block_cells)
+    blocks = [box for box in blocks if mosaic.reaches(box.moved(cells.left, cells.top))]
+    stride, samples = sum(box.area for box in blocks) // _SAMPLED_CELLS + 1, [np.empty((3, 0), np.float32)]
 
     def make(box: Box) -> tuple[Box, np.ndarray]:
         return box, layout.finish(mosaic.layers(box.moved(cells.left, cells.top)), placement, box)
@@ -133,19 +140,17 @@ def _write_layers(
     with ExitStack() as files:
         rasters = {}
         for name, (layer, description, unit) in _LAYERS.items():
-            if name in paths and (mosaic.is_fused or layer < PAIRS):
+            if name in paths:
                 own = placing | ({"crs": crs.to_wkt()} if layer == HEIGHT else {})
                 raster = StreamedRaster(
                     paths[name], cells, np.float32, [description.format(datum.name)], unit, own, "average"
                 )
                 rasters[layer] = files.enter_context(closing(raster))
         rasters[HEIGHT].tag({DATUM_TAG: datum.name})
-        for box, layers in progress.map(
-            make, placement.box.tiles(mosaic.block_cells), (0.9, 0.96), "Joining the tiles"
-        ):
+        for box, layers in progress.map(make, blocks, (0.9, 0.96), "Joining the tiles"):
             for layer, raster in rasters.items():
                 raster.write(box, layers[layer])
             known = np.flatnonzero(np.isfinite(layers[HEIGHT]))[::stride]
-            samples.append([layers[layer].ravel()[known] for layer in (HEIGHT, UNCERTAINTY, FILLED)])
+            samples.append(layers[[HEIGHT, UNCERTAINTY, FILLED]].reshape(3, -1)[:, known])
         list(progress.map(StreamedRaster.finish, list(rasters.values()), (0.96, 1), "Writing"))
     return np.hstack(samples)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -42,8 +42,7 @@ def open_views(
     if rpcs and len(rpcs) != len(images):
         raise InputError(
             f"--rpc was given {len(rpcs)} times for {len(images)} images. Give it once for each, in their "
-            "order; "
-            "an image that has its RPC can stand for itself."
+            "order; an image that has its RPC can stand for itself."
         )
     settings = {"band": options["band"], "vendor_masks": not options["no_vendor_masks"]}
     sources = [
@@ -94,11 +93,13 @@ def area_of_grid(placement: Placement, name: str) -> Area:
 
 def choose_layout(
     pairs: Sequence[StereoPair],
+    possible: Iterable[StereoPair],
     like: Placement | None,
     area: Area | None,
     masks: list[GroundMask],
     options: dict,
 ) -> DsmLayout:
+    """The likely `pairs` set the cells. Any `possible` one may take their place, on other ground."""
     ground, pixel_m = pairs[0].centre, float(np.median([pair.pixel_m() for pair in pairs]))
     crs, geoid = _split_crs(options["crs"], options["geoid"])
     grid = (
@@ -106,7 +107,7 @@ def choose_layout(
         if like
         else MapGrid.choose(ground, pixel_m, options["resolution"], crs)
     )
-    reach = np.vstack([pair.ground_under(Box.around(pair.overlap).grown(64).corners) for pair in pairs])
+    reach = np.vstack([pair.ground_under(Box.around(pair.overlap).grown(64).corners) for pair in possible])
     reach[:, 0] -= 360 * np.round((reach[:, 0] - reach[0, 0]) / 360)
     cells = like.box if like and not area else None
     if (

@@ -20,7 +20,7 @@ from ifma.jobs.reference_runs import reference_dsm
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
 from ifma.pipeline.epipolar import TILE_PX
-from ifma.pipeline.pair import MOST_PIXELS, checked_pair
+from ifma.pipeline.pair import MOST_PIXELS, StereoPair, checked_pair
 from ifma.pipeline.survey import survey
 from ifma.pipeline.tiles import surface_range_px
 from ifma.progress import Listener
@@ -62,15 +62,12 @@ def rectify(
         with staged(
             outputs, inputs, overwrite, [path.name for path in truth_files(folder).values()]
         ) as paths:
+            # Tie points trim the overlap, but not by this much.
+            _check_size(pair, 2 * MOST_PIXELS, np.inf)
             run.report(0.03, "Finding tie points")
             scene = survey(pair)
             rectification, box = scene.pair.frame()
-            if rectification.row_error_px > _LARGEST_ROW_ERROR_PX or box.area > MOST_PIXELS:
-                raise InputError(
-                    f"{pair.names} are too large for one rectification: {box.area / 1e6:.0f} million "
-                    "pixels, whose "
-                    f"rows would be off by {rectification.row_error_px:.2f} px. Give an --aoi, or use 'dsm'."
-                )
+            _check_size(scene.pair, MOST_PIXELS, _LARGEST_ROW_ERROR_PX)
             rectification, box = rectification.moved(-box.left, -box.top), Box(0, 0, box.width, box.height)
             views = scene.pair.seen_through(rectification)
             around = surface_range_px(rectification, scene.terrain_m)
@@ -112,3 +109,13 @@ def rectify(
                 figures, summary = figures | found, summary + sentences
             write_geometry(paths["geometry"], scene.pair.cameras, rectification, figures)
             return run.result({"output": folder, **outputs}, figures, summary)
+
+
+def _check_size(pair: StereoPair, most_pixels: int, largest_row_error_px: float) -> None:
+    rectification, box = pair.frame()
+    if rectification.row_error_px > largest_row_error_px or box.area > most_pixels:
+        raise InputError(
+            f"{pair.names} are too large for one rectification: {box.area / 1e6:.0f} million pixels, whose "
+            f"rows would be off by {rectification.row_error_px:.2f} px. "
+            f"Give {'a smaller' if pair.area else 'an'} --aoi, or use 'dsm'."
+        )

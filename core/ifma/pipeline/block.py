@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -16,13 +18,13 @@ from ifma.geometry.viewing import line_of_sight, local_metres, shared_area
 from ifma.io.views import View
 from ifma.matching.sgm_matcher import SgmMatcher
 from ifma.pipeline.pair import StereoPair
-from ifma.pipeline.pairing import Views, choose_pairs, pair_cost
+from ifma.pipeline.pairing import Views, choose_pairs, covering, pair_cost
 from ifma.pipeline.surfaces import Gridder
 from ifma.pipeline.survey import Survey, measure
 from ifma.pipeline.tiles import Tile, process_tile
 from ifma.progress import Progress
 
-_LEVELLING_PX, _MOST_LEVELLINGS, _FEWEST_CELLS = 224, 9, 2000
+_LEVELLING_PX, _LEVELLINGS, _FEWEST_CELLS = 224, 9, 2000
 # After a larger change the surfaces have moved sideways, so on a slope their heights must be compared again.
 _SETTLED_PX = 1.5
 
@@ -83,9 +85,12 @@ def _survey_best(
 
     outcomes: dict[Views, Survey | InputError] = {}
     while True:
-        chosen = choose_pairs(
-            {key: cost for key, cost in costs.items() if not isinstance(outcomes.get(key), InputError)}
-        )
+        usable = {key: cost for key, cost in costs.items() if not isinstance(outcomes.get(key), InputError)}
+        chosen = choose_pairs(usable)
+        if sites := [site for own in outcomes.values() if isinstance(own, Survey) for site in own.sites]:
+            chosen = covering(
+                chosen, usable, candidates, float(np.median([site.ground[2] for site in sites]))
+            )
         untried = [key for key in chosen if key not in outcomes]
         if not untried:
             break
@@ -101,34 +106,42 @@ def _level(surveys: dict[Views, Survey], corrections: np.ndarray, progress: Prog
     """Compare the pairs' heights, by quick SGM surfaces of a few places. Rows alone cannot show those."""
     first, matcher = next(iter(surveys.values())).pair, SgmMatcher()
     pixel_m = max(survey.pair.pixel_m() for survey in surveys.values())
-    grid, places = MapGrid.choose(first.centre, pixel_m, pixel_m, None), list[np.ndarray]()
-    for site in (site for survey in surveys.values() for site in survey.sites):
-        if all(
-            np.hypot(*local_metres(site.ground, place)[:2]) > 4 * _LEVELLING_PX * pixel_m for place in places
-        ):
-            places.append(site.ground)
+    grid = MapGrid.choose(first.centre, pixel_m, pixel_m, None)
 
-    def surface(task: tuple[np.ndarray, Survey]) -> Surface | None:
-        place, survey = task
-        around = Box.around(survey.pair.cameras[0].project(place)[None]).grown(
-            round(_LEVELLING_PX * survey.pair.shrink)
-        )
-        outline = shared_area(around.corners, survey.pair.images[0].box.corners)
-        if not len(outline) or not len(shared_area(outline, survey.pair.overlap)):
-            return None
+    def surface(task: tuple[Views, Tile]) -> Surface | None:
+        survey = surveys[task[0]]
         return process_tile(
-            survey, Tile(outline), lambda: matcher, Gridder(survey.pair.cameras, grid, False)
+            survey, task[1], lambda: matcher, Gridder(survey.pair.cameras, grid, False)
         ).surface
 
     levellings = []
-    for place in places[: max(_MOST_LEVELLINGS, len(surveys))]:
-        found = progress.map(
-            surface, [(place, survey) for survey in surveys.values()], (0.05, 0.05), "Adjusting the cameras"
-        )
-        surfaces = {key: own for key, own in zip(surveys, found, strict=True) if own}
+    for place, tiles in _levelling_places(surveys, 4 * _LEVELLING_PX * pixel_m):
+        found = progress.map(surface, list(tiles.items()), (0.05, 0.05), "Adjusting the cameras")
+        surfaces = {key: own for key, own in zip(tiles, found, strict=True) if own}
         if len(offsets_m := _offsets_m(surfaces)) > 1:
             levellings.append(Levelling(place, offsets_m, corrections))
     return levellings
+
+
+def _levelling_places(
+    surveys: dict[Views, Survey], apart_m: float
+) -> list[tuple[np.ndarray, dict[Views, Tile]]]:
+    """Sites with the tile of each pair that sees them, so that any two pairs that meet share a few."""
+    chosen, meetings = list[tuple[np.ndarray, dict[Views, Tile]]](), Counter[tuple[Views, Views]]()
+    for place in (site.ground for survey in surveys.values() for site in survey.sites):
+        if any(np.hypot(*local_metres(place, other)[:2]) <= apart_m for other, _ in chosen):
+            continue
+        tiles = {key: tile for key, survey in surveys.items() if (tile := _tile_around(place, survey.pair))}
+        if any(meetings[both] < _LEVELLINGS for both in combinations(tiles, 2)):
+            meetings.update(combinations(tiles, 2))
+            chosen.append((place, tiles))
+    return chosen
+
+
+def _tile_around(place: np.ndarray, pair: StereoPair) -> Tile | None:
+    around = Box.around(pair.cameras[0].project(place)[None]).grown(round(_LEVELLING_PX * pair.shrink))
+    outline = shared_area(around.corners, pair.images[0].box.corners)
+    return Tile(outline) if len(outline) and len(shared_area(outline, pair.overlap)) else None
 
 
 def _offsets_m(surfaces: dict[Views, Surface]) -> dict[Views, float]:

@@ -9,6 +9,7 @@ import shapely
 
 from ifma.geometry.map_grid import MapGrid
 from ifma.geometry.viewing import footprint, local_metres
+from ifma.io.areas import hull_of
 from ifma.io.views import View
 from ifma.pipeline.pair import StereoPair
 from ifma.pipeline.store import BYTES_PER_PIXEL
@@ -25,16 +26,11 @@ def estimate(
 ) -> tuple[dict, list[str]]:
     """Figures and their summary.
 
-    Outlines are WKT in degrees, at the middle of the heights that are possible.
+    Outlines are WKT in degrees, at the likeliest height.
     """
-    level_m, origin = sum(pairs[0].heights_m) / 2, pairs[0].centre
-    outlines = {view: _outline(footprint(view.camera(), view.box, (level_m,)), origin) for view in views}
-    overlaps = [shapely.intersection(*(outlines[image] for image in pair.images)) for pair in pairs]  # type: ignore[index]
-    if pairs[0].area:
-        wanted = pairs[0].area.near(
-            np.vstack([shapely.get_coordinates(outline) for outline in outlines.values()])
-        )
-        overlaps = [shapely.intersection(overlap, shapely.union_all(wanted)) for overlap in overlaps]
+    level_m, origin = pairs[0].likeliest_height_m(), pairs[0].centre
+    outlines = {view: hull_of(footprint(view.camera(), view.box, (level_m,)), origin) for view in views}
+    overlaps = [pair.outline(level_m, origin) for pair in pairs]
     square_metres = np.prod(np.diag(local_metres(origin + np.eye(3), origin))[:2])
     described = [
         {
@@ -95,8 +91,3 @@ def estimate(
         f"{figures['estimated_memory_gb']} GB of memory and {figures['estimated_disk_gb']:.2g} GB of disk. "
         "Nothing was written.",
     ]
-
-
-def _outline(ground: np.ndarray, origin: np.ndarray) -> shapely.Geometry:
-    ground[:, 0] -= 360 * np.round((ground[:, 0] - origin[0]) / 360)
-    return shapely.convex_hull(shapely.multipoints(ground[:, :2]))

@@ -20,7 +20,7 @@ _BLOCK, _HIDDEN_REACH = 1024, 160
 class Mosaic:
     """`cells` is the least box of the grid's cells that holds every piece."""
 
-    def __init__(self, pieces: Sequence[PlacedPiece], grid: MapGrid, fill: bool) -> None:
+    def __init__(self, pieces: Sequence[PlacedPiece], grid: MapGrid, fill: bool, is_fused: bool) -> None:
         self._pieces, self._factor, self._fill = (
             [piece for piece in pieces if piece.box],
             grid.subdivision,
@@ -29,19 +29,25 @@ class Mosaic:
         corners = np.array([piece.box.corners for piece in self._pieces if piece.box])
         self._lows, self._highs = corners.min(1), corners.max(1)
         self.cells = Box.around(corners.reshape(-1, 2) // self._factor)
-        self.is_fused = len({piece.pair for piece in pieces}) > 1
+        self._is_fused = is_fused
         # Every pair's surface of a block is held at once.
-        self.block_cells = max(_BLOCK // (1 + self.is_fused) // self._factor, 1)
+        self.block_cells = max(_BLOCK // (1 + is_fused) // self._factor, 1)
+
+    def reaches(self, cells: Box) -> bool:
+        return bool(self._meeting(self._sub_cells(cells)))
 
     def layers(self, cells: Box) -> np.ndarray:
-        """The layers of gridding.py, and with several pairs those of fusion.py too."""
-        box = Box(*(self._factor * edge for edge in (cells.left, cells.top, cells.right, cells.bottom)))
-        pairs = sorted({piece.pair for piece in self._meeting(box)}) or [-1]
+        """The layers of gridding.py, and if fused those of fusion.py too. Some piece must reach `cells`."""
+        box = self._sub_cells(cells)
+        pairs = sorted({piece.pair for piece in self._meeting(box)})
         surfaces = np.empty((len(pairs), LAYERS, *box.shape), np.float32)
         for layers, pair in zip(surfaces, pairs, strict=True):
             layers[:] = self._surface(pair, box)
-        layers = fuse(surfaces) if self.is_fused else surfaces[0]
+        layers = fuse(surfaces) if self._is_fused else surfaces[0]
         return coarsen(layers, self._factor, cells.left + cells.top) if self._factor > 1 else layers
+
+    def _sub_cells(self, cells: Box) -> Box:
+        return Box(*(self._factor * edge for edge in (cells.left, cells.top, cells.right, cells.bottom)))
 
     def _meeting(self, box: Box) -> list[PlacedPiece]:
         meets = ((self._lows < (box.right, box.bottom)) & (self._highs >= (box.left, box.top))).all(1)

@@ -13,7 +13,7 @@ from ifma.geometry.box import Box, transform
 from ifma.geometry.rectification import Rectification, rectify_area
 from ifma.geometry.rpc import Rpc
 from ifma.geometry.viewing import convergence_deg, footprint, local_metres, pixel_size_m, shared_area
-from ifma.io.areas import Area
+from ifma.io.areas import Area, hull_of
 from ifma.io.images import Image, Warped
 from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.terrain import LAND_HEIGHTS_M, Terrain
@@ -75,9 +75,35 @@ class StereoPair:
         """Points whose hull holds whatever these left pixels may see."""
         return self.cameras[0].localise(pixels, np.array(self._reach_m)[:, None]).reshape(-1, 3)
 
-    def heights_under(self, pixels: np.ndarray, otherwise_m: tuple[float, float]) -> tuple[float, float]:
-        found = self.terrain and self.terrain.range_under(self.cameras[0], pixels, otherwise_m)
-        return found or otherwise_m
+    def wants(self, pixels: np.ndarray) -> bool:
+        """Whether these left pixels may see any of the area."""
+        return self.area is None or len(self.area.near(self.ground_under(pixels))) > 0
+
+    def is_blank(self, pixels: np.ndarray) -> bool:
+        """Whether the left image has no data around these pixels. Far cheaper than failing to match."""
+        box = Box.around(pixels) & self.images[0].box
+        return not any((np.abs(self.images[0].read(part)) > 0).any() for part in box.tiles(512) if box.area)
+
+    def dem_range_under(self, pixels: np.ndarray) -> tuple[float, float] | None:
+        """None without a DEM, or where it has a gap."""
+        return self.terrain.range_under(self.cameras[0], pixels, self.heights_m) if self.terrain else None
+
+    def outline(self, level_m: float, origin: np.ndarray) -> shapely.Geometry:
+        """The wanted ground that both images see at this height, in degrees near `origin`."""
+        first, second = (
+            hull_of(footprint(camera, image.box, (level_m,)), origin)
+            for camera, image in zip(self.cameras, self.images, strict=True)
+        )
+        shared = shapely.intersection(first, second)
+        if self.area is None or not shared.area:
+            return shared
+        return shapely.union_all(self.area.near(shapely.get_coordinates(shared)))
+
+    def likeliest_height_m(self) -> float:
+        """The middle of the possible ones, unless the images overlap much more at another, as crops do."""
+        levels_m = np.linspace(*self.heights_m, 33)
+        areas = [self.outline(level_m, self.centre).area for level_m in levels_m]
+        return float(levels_m[np.argmax(areas * (1 - np.abs(np.linspace(-0.2, 0.2, len(levels_m)))))])
 
     def convergence_deg(self) -> float:
         return convergence_deg(self.cameras, self.centre)
@@ -110,22 +136,21 @@ def check_two_images(left: Image, right: Image) -> None:
             )
 
 
+def possible_heights_m(cameras: tuple[Rpc, Rpc]) -> tuple[float, float]:
+    lows, highs = zip(*(camera.height_range_m for camera in cameras), strict=True)
+    # RPCs of small crops often state less than the terrain's range.
+    return max(min(lows) - 200, LAND_HEIGHTS_M[0]), min(max(highs) + 200, LAND_HEIGHTS_M[1])
+
+
 def checked_pair(
     left: Image, right: Image, area: Area | None = None, terrain: Terrain | None = None
 ) -> StereoPair:
     """Raises InputError for whatever the headers and a DEM show to be wrong."""
     check_two_images(left, right)
     cameras = left.camera(), right.camera()
-    lows, highs = zip(*(camera.height_range_m for camera in cameras), strict=True)
-    # RPCs of small crops often state less than the terrain's range.
-    heights_m = max(min(lows) - 200, LAND_HEIGHTS_M[0]), min(max(highs) + 200, LAND_HEIGHTS_M[1])
+    heights_m = possible_heights_m(cameras)
     if terrain and heights_m[0] < heights_m[1]:
-        found = terrain.range_under(cameras[0], left.box.corners, heights_m)
-        if found is None:
-            raise InputError(
-                f"{terrain.path} has no heights under {left.path}. Give a DEM of this place, or none."
-            )
-        heights_m = found
+        heights_m = terrain.range_of(left, heights_m)
     pair = StereoPair((left, right), cameras, heights_m, None, terrain)
     # An RPC means nothing far from its image, so compare footprints before projecting one into the other.
     grounds = [

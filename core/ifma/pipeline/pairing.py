@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import shapely
 
 from ifma.errors import InputError
 from ifma.geometry.sun import sun_direction
@@ -20,6 +21,8 @@ MOST_VIEWS = 64
 _PAIRS_PER_VIEW, _BEST_CONVERGENCE_DEG = 1.5, 17
 # What using a view once more costs, and how much dearer than the best a pair may be when it is not needed.
 _REUSE, _LEEWAY = 0.4, 4.0
+# The share of its overlap that a pair must add to be matched for that alone.
+_NEW_GROUND = 0.1
 Views = tuple[int, int]
 
 
@@ -63,6 +66,20 @@ def pair_cost(pair: StereoPair, left: View, right: View) -> float:
         + (angle_deg(*(sun_direction(when, pair.centre) for when in (left.acquired, right.acquired))) / 40)
         ** 2
     )
+
+
+def covering(
+    chosen: list[Views], costs: dict[Views, float], pairs: dict[Views, StereoPair], level_m: float
+) -> list[Views]:
+    """With further pairs, the best first, for ground near `level_m` that the chosen ones cannot see."""
+    origin, chosen = pairs[chosen[0]].centre, list(chosen)
+    covered = shapely.union_all([pairs[key].outline(level_m, origin) for key in chosen])
+    for key in sorted(costs.keys() - {*chosen}, key=lambda key: (costs[key], key)):
+        own = pairs[key].outline(level_m, origin)
+        if shapely.difference(own, covered).area > _NEW_GROUND * own.area:
+            chosen.append(key)
+            covered = shapely.union(covered, own)
+    return chosen
 
 
 def choose_pairs(costs: dict[Views, float]) -> list[Views]:

@@ -51,25 +51,29 @@ def encode(piece: Piece) -> bytes:
 
 
 class TileStore:
-    """Tiles are named by the caller. Those of a job with another `key` are removed, never used."""
+    """Tiles are named by the caller. Those of a job with another `key` are never used.
+
+    They are removed only when this job has a tile to keep, so that a mistyped command loses none.
+    """
 
     def __init__(self, folder: Path, key: str) -> None:
         self.folder, self._key, self._record = folder, key, folder / "job.json"
         self._new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
+        self._is_current = False
 
     @contextmanager
     def opened(self) -> Iterator[TileStore]:
-        """Kept after a stop or a failure, unless the input was at fault and the folder is this run's."""
-        if self.folder.exists() and self._recorded().get("key") != self._key:
-            self._remove_files()
-            if self.folder.is_file() or any(self.folder.iterdir()):
-                raise InputError(
-                    f"{self.folder} is needed for this run's tiles. Move it, or choose another output."
-                )
+        """Kept after a stop or a failure, unless the folder is this run's and its tiles are of no use."""
+        self._is_current = self._recorded().get("key") == self._key
+        if self.folder.is_file() or (not self._is_current and {*self.folder.glob("*")} - {*self._files()}):
+            raise InputError(
+                f"{self.folder} is needed for this run's tiles. Move it, or choose another output."
+            )
         try:
             yield self
-        except InputError:
-            if self._new_folders:
+        except InputError as error:
+            # One with a cause is a file that could not be read, and perhaps only for now.
+            if self._new_folders and not error.__cause__:
                 self.discard()
             raise
 
@@ -80,17 +84,22 @@ class TileStore:
                 folder.rmdir()
 
     def put(self, name: str, content: bytes) -> None:
-        if not self._record.exists():
+        if not self._is_current:
             self.record({})
         replace_whole(self.folder / f"{name}{_SUFFIX}", content)
 
     def record(self, figures: dict) -> None:
+        if not self._is_current:
+            self._remove_files()
         self.folder.mkdir(parents=True, exist_ok=True)
         content = {"format_version": FORMAT_VERSION, "ifma_version": __version__, "key": self._key, **figures}
         replace_whole(self._record, json.dumps(content, indent=2).encode())
+        self._is_current = True
 
     def get(self, name: str, pair: int) -> PlacedPiece | None:
         """None unless the tile is finished."""
+        if not self._is_current:
+            return None
         path = self.folder / f"{name}{_SUFFIX}"
         try:
             with np.load(path) as arrays:
@@ -105,11 +114,14 @@ class TileStore:
         except (OSError, ValueError, TypeError):
             return {}
 
+    def _files(self) -> list[Path]:
+        """The record comes last, so that a stop while removing them leaves no tile without it."""
+        record = [self._record] if "key" in self._recorded() else []
+        return [*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob("job.partial.json"), *record]
+
     def _remove_files(self) -> None:
-        for path in (*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob("job.partial.json")):
+        for path in self._files():
             path.unlink()
-        if "key" in self._recorded():
-            self._record.unlink()
 
 
 def _read_surface(path: Path) -> Surface:

@@ -10,12 +10,13 @@ from ifma.errors import InputError
 from ifma.geometry.box import Box, scattered, transform
 from ifma.geometry.pointing import Pointing, Sighting
 from ifma.geometry.rpc import Rpc
+from ifma.geometry.viewing import shared_area
 from ifma.matching.ties import ENOUGH_TIES
 from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX, StereoPair, within
 from ifma.progress import in_threads
 
 _SITE_PX, _SMALLEST_SITE_PX = 1536, 768
-_ENOUGH_SITES, _MOST_SITES = 12, 200
+_ENOUGH_SITES = 12
 _ATTEMPTS = 160
 # Ties miss valley floors and summits.
 _UNSEEN_RELIEF_M = 60
@@ -81,9 +82,11 @@ def measure(pair: StereoPair, threads: int = 1) -> Survey:
     frame, whole = pair.frame()
     if pair.area:  # A small area may be all water, or too small for ties.
         whole = whole.grown(max(_SMALLEST_SITE_PX - min(whole.shape), 0) // 2)
-    boxes, sites = scattered(whole.tiles(_SITE_PX)), list[Site]()
-    pixels = (transform(np.linalg.inv(frame.left), box.lattice(5)) for box in boxes[:_MOST_SITES])
-    for site in in_threads(lambda own: _measure_site(pair, own), pixels, threads, ahead=1):
+    places = [transform(np.linalg.inv(frame.left), box.lattice(5)) for box in whole.tiles(_SITE_PX)]
+    places = [pixels for pixels in places if len(shared_area(pixels, pair.overlap)) and pair.wants(pixels)]
+    sites = list[Site]()
+    # Every place is tried if need be, since one island may be all the land there is.
+    for site in in_threads(lambda pixels: _measure_site(pair, pixels), scattered(places), threads, ahead=1):
         sites += [site] if site else []
         if len(sites) == _ENOUGH_SITES:
             break
@@ -96,8 +99,10 @@ def measure(pair: StereoPair, threads: int = 1) -> Survey:
         )
     terrain_m = _around(np.concatenate([site.heights_m for site in sites]))
     # Where no site was, there may be a summit.
-    bounded = within(replace(pair, heights_m=terrain_m), pair.area) if len(sites) == len(boxes) else pair
-    return Survey(bounded, terrain_m if len(boxes) == 1 else pair.heights_m, terrain_m, sites, len(boxes) > 1)
+    bounded = within(replace(pair, heights_m=terrain_m), pair.area) if len(sites) == len(places) else pair
+    return Survey(
+        bounded, terrain_m if len(places) == 1 else pair.heights_m, terrain_m, sites, len(places) > 1
+    )
 
 
 def _around(heights_m: np.ndarray) -> tuple[float, float]:
@@ -105,7 +110,9 @@ def _around(heights_m: np.ndarray) -> tuple[float, float]:
 
 
 def _measure_site(pair: StereoPair, pixels: np.ndarray) -> Site | None:
-    search_m = pair.heights_under(pixels, pair.heights_m)
+    if pair.is_blank(pixels):
+        return None
+    search_m = pair.dem_range_under(pixels) or pair.heights_m
     rectification = pair.rectify(pixels, search_m)
     box = Box.around(transform(rectification.left, pixels))
     range_px = rectification.disparity_at(search_m[0]), rectification.disparity_at(search_m[1])

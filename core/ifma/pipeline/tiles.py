@@ -13,8 +13,8 @@ from ifma.geometry.viewing import shared_area
 from ifma.matching.matcher import Matcher
 from ifma.matching.ties import ENOUGH_TIES
 from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, EpipolarPair
-from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX
-from ifma.pipeline.surfaces import Gridder, Piece
+from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX, possible_heights_m
+from ifma.pipeline.surfaces import Counts, Gridder, Piece
 from ifma.pipeline.survey import Survey
 
 # How far above and below its tie points a tile looks for towers and pits.
@@ -33,6 +33,9 @@ class Tile:
     def box_in(self, rectification: Rectification) -> Box:
         return Box.around(transform(rectification.left, self.outline))
 
+    def left_out(self) -> Piece:
+        return Piece(None, Counts(Box.around(self.outline).area, 0, 0))
+
 
 def plan_tiles(survey: Survey) -> list[Tile]:
     """Squares along the epipolar lines, so that rectifying them wastes no area. The largest come first."""
@@ -40,25 +43,26 @@ def plan_tiles(survey: Survey) -> list[Tile]:
     overlap = transform(frame.left, survey.pair.overlap)
     outlines = [shared_area(box.corners, overlap) for box in whole.tiles(TILE_PX)]
     outlines = sorted(filter(len, outlines), key=lambda outline: -Box.around(outline).area)
-    tiles, area = (
-        [Tile(transform(np.linalg.inv(frame.left), outline)) for outline in outlines],
-        survey.pair.area,
-    )
-    return [tile for tile in tiles if area is None or len(area.near(survey.pair.ground_under(tile.outline)))]
+    tiles = [Tile(transform(np.linalg.inv(frame.left), outline)) for outline in outlines]
+    return [tile for tile in tiles if survey.pair.wants(tile.outline)]
 
 
 def rectify_tile(survey: Survey, tile: Tile) -> tuple[EpipolarPair, Rectification, tuple[float, float]]:
     """The tile's aligned views, their rectification, and the range in which its surface may lie."""
     pixels = Box.around(tile.outline).grown(MARGIN_PX).lattice(5)
-    search_m = survey.pair.heights_under(pixels, survey.search_m)
-    rough = survey.pair.rectify(pixels, search_m)
-    views = survey.pair.seen_through(rough)
-    range_px = rough.disparity_at(search_m[0]), rough.disparity_at(search_m[1])
-    ties = views.ties(tile.box_in(rough), range_px, _POINTING_DRIFT_PX, _ATTEMPTS)
-    if len(ties) < ENOUGH_TIES and survey.is_large:  # The pointing may wander between the survey's sites.
-        ties = views.ties(tile.box_in(rough), range_px, LARGEST_POINTING_ERROR_PX, _ATTEMPTS)
-    if len(ties) < ENOUGH_TIES:
-        terrain_m = search_m if survey.pair.terrain else survey.terrain_near(pixels)
+    dem_m = survey.pair.dem_range_under(pixels)
+    searches = [(dem_m or survey.search_m, _POINTING_DRIFT_PX)]
+    if survey.is_large:  # The pointing may wander between the survey's sites, and a DEM may be wrong.
+        stated_m = *possible_heights_m(survey.pair.cameras), *survey.search_m
+        searches.append(((min(stated_m), max(stated_m)), LARGEST_POINTING_ERROR_PX))
+    for search_m, spare_rows in searches:
+        rough = survey.pair.rectify(pixels, search_m)
+        range_px = rough.disparity_at(search_m[0]), rough.disparity_at(search_m[1])
+        ties = survey.pair.seen_through(rough).ties(tile.box_in(rough), range_px, spare_rows, _ATTEMPTS)
+        if len(ties) >= ENOUGH_TIES:
+            break
+    else:
+        terrain_m = dem_m or survey.terrain_near(pixels)
         exact = survey.pair.rectify(pixels, terrain_m)
         return survey.pair.seen_through(exact), exact, surface_range_px(exact, terrain_m)
     terrain_m = rough.height_at(ties.disparity.min()), rough.height_at(ties.disparity.max())
@@ -89,6 +93,8 @@ def surface_range_px(rectification: Rectification, terrain_m: tuple[float, float
 
 def process_tile(survey: Survey, tile: Tile, matcher: Callable[[], Matcher], gridder: Gridder) -> Piece:
     """`matcher` is asked for as late as can be, since it may still be loading."""
+    if survey.pair.is_blank(tile.outline):
+        return tile.left_out()
     pair, rectification, range_px = rectify_tile(survey, tile)
     own = tile.box_in(rectification)
     box = own.grown(MARGIN_PX)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ifma.errors import IfmaError, InputError
 from ifma.geometry.map_grid import MapGrid
+from ifma.io.areas import Area
 from ifma.matching.matcher import Matcher
 from ifma.pipeline.store import TileStore, encode
 from ifma.pipeline.surfaces import Gridder, PlacedPiece
@@ -28,6 +29,7 @@ class TileTask:
     survey: Survey
     tile: Tile
     gridder: Gridder
+    is_masked: bool
 
     @property
     def name(self) -> str:
@@ -45,6 +47,8 @@ class TileTask:
         return ground[:2].round(5).tolist()
 
     def run(self, matcher: Callable[[], Matcher]) -> bytes | Exception:
+        if self.is_masked:
+            return encode(self.tile.left_out())
         try:
             return encode(process_tile(self.survey, self.tile, matcher, self.gridder))
         except Exception as error:
@@ -55,9 +59,12 @@ class TileTask:
 Runner = Callable[[Sequence[TileTask]], Iterator[tuple[TileTask, bytes | Exception]]]
 
 
-def plan_tasks(surveys: Sequence[Survey], grid: MapGrid, fill: bool) -> list[TileTask]:
+def plan_tasks(surveys: Sequence[Survey], grid: MapGrid, fill: bool, masks: Sequence[Area]) -> list[TileTask]:
+    def is_masked(survey: Survey, tile: Tile) -> bool:
+        return any(mask.holds(survey.pair.ground_under(tile.outline)) for mask in masks)
+
     return [
-        TileTask(index, survey, tile, Gridder(survey.pair.cameras, grid, fill))
+        TileTask(index, survey, tile, Gridder(survey.pair.cameras, grid, fill), is_masked(survey, tile))
         for index, survey in enumerate(surveys)
         for tile in plan_tiles(survey)
     ]
@@ -77,17 +84,19 @@ def run_tasks(
     progress.report(0.1 + 0.8 * reused / len(tasks), "Matching")
     with closing(runner(remaining)) as outcomes:  # type: ignore[type-var]
         for done, (task, outcome) in enumerate(outcomes, reused + 1):
-            if isinstance(outcome, InputError):
-                raise outcome
+            kept = (
+                f"The {done - 1} finished tiles of {len(tasks)} are kept in {store.folder}, and the same "
+                "command carries on."
+            )
+            if isinstance(outcome, InputError):  # A network drive that drops out looks like a damaged file.
+                raise InputError(f"{outcome} {kept}" if done > 1 else str(outcome)) from outcome
             if isinstance(outcome, Exception):
                 cause = str(outcome) if isinstance(outcome, IfmaError) else repr(outcome)
                 store.record(
                     {"tiles": _tally(pieces, reused, 1), "failure": {"place": task.place, "cause": cause}}
                 )
                 raise IfmaError(
-                    f"The tile of {task.survey.pair.names} at {task.place} failed: {cause}. The {done - 1} "
-                    "finished "
-                    f"tiles of {len(tasks)} are kept in {store.folder}, and the same command carries on."
+                    f"The tile of {task.survey.pair.names} at {task.place} failed: {cause}. {kept}"
                 ) from outcome
             store.put(task.name, outcome)
             pieces[task.name] = store.get(task.name, task.pair)
