@@ -14,6 +14,7 @@ from rasterio.transform import Affine, from_origin
 import ifma
 from ifma.cli.arguments import parse
 from ifma.cli.main import main
+from ifma.geometry.map_grid import MapGrid
 from ifma.io.areas import area_of, read_area
 from ifma.io.geoids import geoid_from_grid
 
@@ -252,6 +253,11 @@ def test_a_world_geoid_has_no_step_where_its_ends_meet(rasters, tmp_path):
     for count in (2, 5):
         found = geoid_from_grid(grid, points[:count])(points[:count])
         np.testing.assert_allclose(found, [2, 4, 6, 9, 8][:count], atol=1e-4)
+
+
+def test_a_stretched_projection_is_gridded_no_finer_than_the_pixels():
+    grid = MapGrid.choose(np.array([6.0, 60, 0]), 0.5, None, "EPSG:3857")
+    assert grid.cell_m == 1 and grid.pixel_sub_cells == pytest.approx(1, abs=0.01)
 
 
 def test_options_may_stand_between_the_images():

@@ -205,7 +205,9 @@ def test_distant_areas_cost_only_their_own_ground(islands, tmp_path, monkeypatch
     ifma.dsm(*islands(20_200, 0, 20_000), output=tmp_path / "dsm.tif", model="sgm", aoi=area)
     with rasterio.open(tmp_path / "dsm.tif") as dsm:
         heights_m = dsm.read(1)
-    assert len(looked) == len(joined) == 2 and np.isfinite(heights_m).sum() > 0.95 * 2 * 160**2
+    assert len(looked) == len(joined) == 2 and np.isfinite(heights_m).sum() == pytest.approx(
+        2 * 160**2, rel=0.05
+    )
 
 
 def test_rectify_refuses_a_whole_scene_before_looking_for_ties(islands, tmp_path, monkeypatch):
@@ -306,3 +308,13 @@ def test_a_cluster_gives_the_same_dsm_though_a_worker_dies(
     monkeypatch.setattr(cluster, "code_version", lambda: "0.0.1")
     with pytest.raises(ifma.InputError, match=r"and this machine 0\.0\.1"):
         make("x.tif", scheduler=local_cluster.scheduler_address)
+
+
+def test_a_scheduler_that_stops_is_a_clear_error_and_loses_no_tile(make, local_cluster):
+    def stop(event):
+        if event.get("fraction", 0) > 0.25:
+            local_cluster.close()
+
+    with pytest.raises(ifma.IfmaError, match="stopped answering"):
+        make(scheduler=local_cluster.scheduler_address, on_event=stop)
+    assert make()["tiles"]["reused"] >= 2

@@ -100,7 +100,7 @@ class MapGrid:
 
     @property
     def subdivision(self) -> int:
-        return max(round(self.cell_m / self.pixel_m - 0.2), 1)
+        return max(round(self.cell_m / (self.pixel_m * self.map_scale) - 0.2), 1)
 
     @property
     def pixel_sub_cells(self) -> float:

@@ -72,6 +72,17 @@ class Cluster:
 
     def run(self, tasks: Sequence[TileTask]) -> Iterator[tuple[TileTask, bytes | Exception]]:
         """Dask gives a dead worker's tiles to the others."""
+        try:
+            yield from self._outcomes(tasks)
+        except IfmaError:
+            raise
+        except Exception as error:  # Dask raises many kinds, by what it was doing when the scheduler went.
+            raise IfmaError(
+                f"The cluster at {self._address} stopped answering ({type(error).__name__}). Start it again "
+                "and repeat the command, which carries on from the finished tiles."
+            ) from error
+
+    def _outcomes(self, tasks: Sequence[TileTask]) -> Iterator[tuple[TileTask, bytes | Exception]]:
         from distributed import wait
 
         waiting, running, seen_s = iter(tasks), dict[Any, TileTask](), time.monotonic()
