@@ -14,12 +14,16 @@ from ifma.geometry.gridding import HEIGHT, LAYERS, UNCERTAINTY
 from ifma.geometry.pointing import Levelling, Pointing, Sighting
 from ifma.geometry.sun import sun_direction
 from ifma.io.views import Source, View
-from ifma.jobs.render import camera_of
+from ifma.jobs.render import camera_of, write_truth
 from ifma.pipeline import block, pairing
 from ifma.pipeline.pairing import candidate_pairs, choose_pairs, pair_cost
 from ifma.pipeline.survey import Site, Survey
 from ifma.progress import Progress
+from ifma.training.renderer.landscape import Style
 from ifma.training.renderer.raycast import Viewpoint
+from ifma.training.renderer.scene import FIRST_BUILT, Finish, Plot
+from ifma.training.renderer.textures import Textures
+from ifma.training.sample_town import SampleTown
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +57,25 @@ def test_views_are_adjusted_together_and_fusing_them_beats_a_pair(scene, rasters
     assert reply["steps"][-1]["value"] == pytest.approx(reply["value"], abs=1.5)
     ifma.dsm(*views[:2], output=tmp_path / "all.tif", model="sgm", overwrite=True)
     assert not (tmp_path / "all_pairs.tif").exists()
+
+
+@pytest.mark.parametrize("views_without", [1, 4])
+def test_a_building_stands_only_if_most_views_show_it(rasters, tmp_path, views_without):
+    town, views = SampleTown(224, 2, Style(None, 1e-6, 0, 0)), []
+    middle_m, ground_m = town.margin_m + 56, float(np.median(town.truth_m()))
+    for index in range(5):
+        if index == views_without:
+            finish = Finish(0.4, Textures().draw(np.random.default_rng(0), "roof"))
+            town.scene.build(Plot(middle_m, middle_m, 14, 14, 0), finish, FIRST_BUILT, ground_m + 16)
+        viewpoint = town.viewpoint(index)
+        views.append(
+            rasters.write(tmp_path / f"{index}.tif", town.photograph(index, viewpoint), camera_of(viewpoint))
+        )
+    write_truth(tmp_path / "truth.tif", town)
+    outputs = ifma.dsm(*views, output=tmp_path / "dsm.tif")["outputs"]
+    roof = np.s_[92:132, 92:132]
+    below_roof_m = -rasters.error(outputs["output"], tmp_path / "truth.tif")[roof]
+    assert (abs(below_roof_m - (0 if views_without == 1 else 16)) < 1.5).mean() > 0.9
 
 
 def test_the_order_of_a_pair_does_not_matter(scene, rasters, tmp_path):

@@ -18,9 +18,10 @@ import shapely
 from rasterio.transform import from_origin
 
 import ifma
+from ifma.geometry.rectification import Rectification
 from ifma.jobs.render import camera_of
 from ifma.pipeline import cluster, mosaic, survey, tiles, work
-from ifma.pipeline.store import TileStore
+from ifma.pipeline.store import TileStore, job_key
 from ifma.pipeline.tiles import rectify_tile
 from ifma.training.renderer.raycast import Viewpoint
 
@@ -233,6 +234,24 @@ def test_changed_inputs_or_options_never_reuse_tiles(make, town, rasters, tmp_pa
         ]
         == 0
     )
+
+
+def test_statistics_beside_a_file_are_no_change_but_nodata_is(rasters, tmp_path):
+    path = rasters.write(tmp_path / "dem.tif", np.eye(9, dtype=np.float32))
+    sidecar = tmp_path / "dem.tif.aux.xml"
+    before = job_key([path, sidecar], None)
+    with rasterio.open(path) as raster:
+        raster.stats()
+    assert sidecar.exists() and job_key([path, sidecar], None) == before
+    sidecar.write_text(sidecar.read_text().replace("<Metadata>", "<NoDataValue>0</NoDataValue><Metadata>"))
+    assert job_key([path, sidecar], None) != before
+
+
+def test_a_steep_tiles_range_keeps_its_terrain_within_the_limit():
+    rectification = Rectification(np.eye(3), np.eye(3), 0, 3, 0)
+    assert tiles.surface_range_px(rectification, (0, 100)) == (-300, 1350)
+    low_px, high_px = tiles.surface_range_px(rectification, (0, 600))
+    assert low_px < 0 and high_px > 1800 and high_px - low_px == pytest.approx(2048)
 
 
 def test_a_folder_of_the_users_is_never_taken_for_tiles(make, tmp_path):

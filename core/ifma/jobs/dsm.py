@@ -117,10 +117,8 @@ def _make(
         model if model in ("default", *BASELINES) or not options["scheduler"] else str(Path(model).absolute())
     )
     # What a tile is made from, and then what else must not be overwritten.
-    sources = [
-        *(path for view in views for path in view.files),
-        *(Path(path) for path in (model, options["dem"]) if path),
-    ]
+    terrain = next(iter(candidates.values())).terrain
+    sources = [Path(model), *(path for part in (*views, terrain) if part for path in part.files)]
     others = [path for part in (layout.vertical, layout.area, *layout.masks) if part for path in part.files]
     others += [Path(options["grid_like"])] if options["grid_like"] else []
     settings = sorted((name, str(value)) for name, value in options.items() if name not in _INCIDENTAL)

@@ -16,7 +16,7 @@ from ifma.pipeline.store import BYTES_PER_PIXEL
 
 # Measured on rendered towns with a server's core: seconds for a million pixels, and gigabytes.
 _CORE_SECONDS = {"sgm": 2.5, "ncc": 2.5}
-_NETWORK_CORE_SECONDS, _START_S, _BASE_GB, _GB_PER_THREAD = 5.5, 3, 0.6, 0.35
+_NETWORK_CORE_SECONDS, _START_S, _BASE_GB, _GB_PER_THREAD = 4.5, 3, 0.7, 0.35
 # The robust deviation of disparity on open ground, and the bytes of a cell's layers while they are written.
 _PRECISION_PX, _BYTES_PER_CELL = 0.2, 28
 

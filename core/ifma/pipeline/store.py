@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import astuple
@@ -21,6 +22,7 @@ from ifma.geometry.gridding import FILLED, GREY, HEIGHT, UNCERTAINTY, WEIGHT, Su
 from ifma.pipeline.surfaces import Counts, Piece, PlacedPiece
 
 FORMAT_VERSION = 1
+_STATISTICS = re.compile(rb'<Histograms>.*?</Histograms>|<MDI key="STATISTICS_[^<]*</MDI>', re.DOTALL)
 _SUFFIX = ".tile"
 _TYPES = {HEIGHT: np.float32, UNCERTAINTY: np.float16, GREY: np.float32, FILLED: np.bool_, WEIGHT: np.float16}
 # Per pixel of a pair.
@@ -29,12 +31,16 @@ BYTES_PER_PIXEL = 14
 
 def job_key(files: Iterable[Path], settings: object) -> str:
     """Changes with any input file, any setting and the release."""
-    stamps = [
-        (str(path.resolve()), (own := path.stat()).st_size, own.st_mtime_ns, own.st_ctime_ns)
-        for path in files
-        if path.exists()
-    ]
+    stamps = [stamp for path in files if path.exists() and (stamp := _stamp(path))]
     return hashlib.sha256(ascii((__version__, FORMAT_VERSION, stamps, settings)).encode()).hexdigest()
+
+
+def _stamp(path: Path) -> object:
+    if path.name.endswith(".aux.xml"):
+        # QGIS stores statistics here just for having shown a raster.
+        return re.findall(rb">\s*([^<\s][^<]*)<", _STATISTICS.sub(b"", path.read_bytes()))
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def encode(piece: Piece) -> bytes:

@@ -25,6 +25,11 @@ _LEEWAY_M = 150
 class Terrain:
     path: Path
 
+    @property
+    def files(self) -> list[Path]:
+        with Image(self.path) as image:
+            return image.files
+
     def range_of(self, image: Image, heights_m: tuple[float, float]) -> tuple[float, float]:
         """The heights that an image may see. Where the DEM has a gap, any of `heights_m` may lie."""
         low_m, high_m, has_gap = self._look(image.camera(), image.box.corners, heights_m)

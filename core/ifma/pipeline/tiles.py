@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifma.errors import InputError
 from ifma.geometry.box import Box, transform
 from ifma.geometry.rectification import Rectification
 from ifma.geometry.viewing import shared_area
 from ifma.matching.matcher import Matcher
 from ifma.matching.ties import ENOUGH_TIES
-from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, EpipolarPair
+from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, WIDEST_RANGE_PX, EpipolarPair
 from ifma.pipeline.pair import LARGEST_POINTING_ERROR_PX, possible_heights_m
 from ifma.pipeline.surfaces import Counts, Gridder, Piece
 from ifma.pipeline.survey import Survey
@@ -70,6 +71,11 @@ def rectify_tile(survey: Survey, tile: Tile) -> tuple[EpipolarPair, Rectificatio
         terrain_m = dem_m or survey.terrain_near(pixels)
         exact = survey.pair.rectify(pixels, terrain_m)
         return survey.pair.seen_through(exact), exact, surface_range_px(exact, terrain_m)
+    if np.ptp(ties.disparity) > WIDEST_RANGE_PX:
+        raise InputError(
+            f"{survey.pair.names} have over {WIDEST_RANGE_PX:,} px of disparity within one tile. Give views "
+            "that are closer in angle, or coarser images."
+        )
     terrain_m = rough.height_at(ties.disparity.min()), rough.height_at(ties.disparity.max())
     exact = survey.pair.rectify(pixels, terrain_m)
     matches = ties.points + np.column_stack([-ties.disparity, ties.row_offset])
@@ -91,9 +97,12 @@ def _row_offset_plane(points: np.ndarray, offsets_px: np.ndarray) -> tuple[float
 
 def surface_range_px(rectification: Rectification, terrain_m: tuple[float, float]) -> tuple[float, float]:
     """The disparities in which to look for a surface whose tie points span `terrain_m`."""
-    low_m, high_m = terrain_m
-    deepest_m = _DEEPEST_M + (high_m - low_m) / 2
-    return rectification.disparity_at(low_m - deepest_m), rectification.disparity_at(high_m + _TALLEST_M)
+    low_px, high_px = map(rectification.disparity_at, terrain_m)
+    below_px = _DEEPEST_M * rectification.pixels_per_metre + (high_px - low_px) / 2
+    above_px = _TALLEST_M * rectification.pixels_per_metre
+    # Where the range would be too wide, the room for towers and pits gives way, not the terrain.
+    share = min(max(WIDEST_RANGE_PX - (high_px - low_px), 0) / (below_px + above_px), 1)
+    return low_px - share * below_px, high_px + share * above_px
 
 
 def process_tile(survey: Survey, tile: Tile, matcher: Callable[[], Matcher], gridder: Gridder) -> Piece:
