@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 from pyproj import Geod
 from rasterio.transform import RPCTransformer
 
@@ -63,3 +64,12 @@ def test_shared_area():
     first = Box(0, 0, 101, 51).corners
     assert Box.around(shared_area(first, Box(80, 20, 300, 300).corners)) == Box(80, 20, 101, 51)
     assert not len(shared_area(first, Box(200, 0, 300, 50).corners))
+
+
+def test_a_turned_lattice_shares_all_of_an_image_inside_it():
+    # Points that lie on a line but for rounding defeat naive polygon clipping.
+    random, image = np.random.default_rng(0), Box(0, 0, 828, 827)
+    for angle in random.uniform(0, 2 * np.pi, 300):
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        lattice = Box.around(image.corners @ turn).lattice(5) @ turn.T
+        assert shapely.area(shapely.Polygon(shared_area(lattice, image.corners))) == pytest.approx(827 * 826)

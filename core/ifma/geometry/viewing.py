@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
+import shapely
 
 from ifma.geometry.box import Box
 from ifma.geometry.rpc import Rpc
@@ -49,7 +49,5 @@ def footprint(camera: Rpc, box: Box, heights_m: tuple[float, ...]) -> np.ndarray
 
 def shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The corners, `N x 2`, of what two point sets' convex hulls share; none when they are apart."""
-    origin = first.mean(0)
-    hulls = [cv2.convexHull((points - origin).astype(np.float32)) for points in (first, second)]
-    area, corners = cv2.intersectConvexConvex(*hulls)
-    return corners.reshape(-1, 2) + origin if area > 0 else np.empty((0, 2))
+    shared = shapely.intersection(*(shapely.multipoints(points).convex_hull for points in (first, second)))
+    return shapely.get_coordinates(shared.convex_hull)[:-1] if shared.area else np.empty((0, 2))
