@@ -1,5 +1,6 @@
 """The Processing algorithms. Their ids and parameter names are public: saved models contain them."""
 
+from . import adapting, finishing
 from .benchmark import BenchmarkAlgorithm
 from .doctor import DoctorAlgorithm
 from .dsm import DsmAlgorithm
@@ -14,11 +15,13 @@ from .triangulate import TriangulateAlgorithm
 ALGORITHMS = (
     DsmAlgorithm,
     EvaluateAlgorithm,
+    *finishing.ALGORITHMS,
     RectifyAlgorithm,
     MatchAlgorithm,
     TriangulateAlgorithm,
     TrainAlgorithm,
     BenchmarkAlgorithm,
+    *adapting.ALGORITHMS,
     RenderAlgorithm,
     DoctorAlgorithm,
     SetupAlgorithm,

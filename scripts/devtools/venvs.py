@@ -10,7 +10,7 @@ from devtools import ENVIRONMENTS, ROOT
 from devtools.commands import announce, run
 
 TORCH = "torch==2.13.0"  # The release that the shipped weights are tested with.
-DEVELOPMENT_TOOLS = ["mypy", "py-rattler", "pytest", "pytest-xdist", "ruff"]
+DEVELOPMENT_TOOLS = ["mypy", "onnx", "py-rattler", "pytest", "pytest-xdist", "ruff"]
 
 
 def ensure_venv(name: str, *installs: list[str], depends_on: str = "") -> Path:

@@ -87,7 +87,7 @@ MOST_VIEWS = 16
 VIEWS = Option("views", Kind.INTEGER, "Views", "How many views to render.", 2, (2, MOST_VIEWS))
 SEED = Option("seed", Kind.INTEGER, "Seed", "The same seed gives the same scene.", 0, (0, 2**31 - 1))
 
-_COMMANDS = (
+MAIN_COMMANDS = (
     Command(
         "dsm",
         "DSM from stereo images",
@@ -245,4 +245,3 @@ _COMMANDS = (
         (),
     ),
 )
-COMMANDS = {command.name: command for command in _COMMANDS}

@@ -1,0 +1,1 @@
+"""SeasonStereo: curation, land cover, seasonal variants and teacher labels."""

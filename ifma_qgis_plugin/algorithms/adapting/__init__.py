@@ -1,0 +1,3 @@
+"""SeasonStereo's steps."""
+
+ALGORITHMS = ()

@@ -1,0 +1,3 @@
+"""Placing a DSM, measuring change and delivering it."""
+
+ALGORITHMS = ()
