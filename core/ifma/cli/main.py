@@ -14,6 +14,7 @@ from typing import NoReturn
 import ifma
 from ifma.cli.arguments import parse
 from ifma.cli.printing import TextPrinter, print_json
+from ifma.errors import MissingExtraError
 
 _FAILED, _BAD_INPUT, _CANCELLED = 1, 2, 130
 
@@ -26,7 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         result = getattr(ifma, command)(*values, **options, on_event=show)
     except ifma.IfmaError as error:
-        show({"event": "error", "message": str(error)})
+        missing = {"extra": error.extra} if isinstance(error, MissingExtraError) else {}
+        show({"event": "error", "message": str(error), **missing})
         if as_json:
             print(f"error: {error}", file=sys.stderr)
         return _BAD_INPUT if isinstance(error, ifma.InputError) else _FAILED
