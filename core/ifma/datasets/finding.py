@@ -28,7 +28,7 @@ def find_dataset(root: Path, output: Path, rectify: Rectify, progress: Progress)
     """Unrectified pairs are rectified into `output`, which is never searched."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. {_KNOWN}")
-    files = _files_under(root, output)
+    files = files_under(root, output)
     found = [dataset for read in _READERS if (dataset := read(root, files))]
     labelled = [dataset for dataset in found if dataset.pairs]
     if len(labelled) > 1:
@@ -45,7 +45,7 @@ def find_dataset(root: Path, output: Path, rectify: Rectify, progress: Progress)
     raise InputError(" ".join([f"{root} holds no stereo pair with true disparity.", *notes, _KNOWN]))
 
 
-def _files_under(root: Path, skipped: Path) -> list[Path]:
+def files_under(root: Path, skipped: Path) -> list[Path]:
     """Through links too, since large data sets are often put together with them."""
     files, visited = list[Path](), {skipped.resolve()} - {root.resolve()}
     for folder, subfolders, names in os.walk(root, followlinks=True):
