@@ -2,25 +2,56 @@
 
 from __future__ import annotations
 
+import os
+from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ifma.errors import InputError
 from ifma.geometry.box import Box
 from ifma.geometry.rpc import Rpc
 from ifma.io.views import View
 
 OTHER, WATER, TREES, BUILDINGS, UNKNOWN = 0, 1, 2, 3, 255
+CLASSES = {"water": WATER, "trees": TREES, "buildings": BUILDINGS}
 SEASONS = ("spring", "summer", "autumn", "winter")
 # What image editors take without distorting buildings.
 PATCH_PX = 1024
+_SAMPLE_PX, _SAMPLES_A_SIDE = 192, 5
+_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".webp", ".vrt")
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Typical values of red, green and blue."""
+
+    dark: np.ndarray
+    middle: np.ndarray
+    bright: np.ndarray
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> Levels:
+        """`pixels` are `... x 3`, and some are not NaN."""
+        return cls(*np.nanpercentile(pixels.reshape(-1, 3), (0.2, 50, 98), axis=0).astype(np.float32))
+
+    @property
+    def span(self) -> float:
+        """Never so small that the noise on open water would pass for texture."""
+        return float(max((self.bright - self.dark).mean(), 0.3 * abs(self.middle.mean()))) or 1.0
+
+
+_levels: WeakKeyDictionary[View, Levels] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Patch:
     """A box of an image, in its own pixels. `camera` is the whole image's, and None for a rectified one.
 
-    `heights_m` covers the box with the height of what each pixel shows, above any level, NaN where unknown.
+    `heights_m` covers the box with the height of what each pixel shows, NaN where unknown. Any level serves
+    for shadows; placing land cover from a map through the camera needs them above the ellipsoid.
     """
 
     view: View
@@ -28,3 +59,44 @@ class Patch:
     pixel_m: float
     camera: Rpc | None = None
     heights_m: np.ndarray | None = None
+
+    def read(self) -> np.ndarray:
+        """Float32 `H x W x 3`, NaN on nodata."""
+        return self.view.read(self.box, colour=True)
+
+    def levels(self) -> Levels:
+        """The whole image's, so that neighbouring patches agree. The patch must have some pixels."""
+        if self.view not in _levels:
+            whole = self.view.box
+            parts = whole.split(*(min(-(-side // _SAMPLE_PX), _SAMPLES_A_SIDE) for side in whole.shape[::-1]))
+            centres = (part.centre.astype(int).tolist() for part in parts)
+            windows = (Box(x, y, x, y).grown(_SAMPLE_PX // 2) & whole for x, y in centres)
+            sample = np.concatenate([self.view.read(own, True)[::3, ::3].reshape(-1, 3) for own in windows])
+            if np.isnan(sample).all():
+                return Levels.of(self.read())
+            # An untagged black border is not the darkest ground.
+            lit = sample[np.abs(sample).max(1) > 0]
+            _levels[self.view] = Levels.of(lit if len(lit) else sample)
+        return _levels[self.view]
+
+
+class FilesByImage:
+    """The rasters anywhere under a folder, found by the name of the image that they belong to."""
+
+    def __init__(self, folder: str | os.PathLike, flag: str) -> None:
+        self.folder = Path(folder).absolute()
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder} is not a folder. Check the path given to {flag}.")
+        self.files = [path for path in sorted(self.folder.rglob("*")) if path.suffix.lower() in _SUFFIXES]
+        self._by_stem = defaultdict[str, list[Path]](list)
+        for path in self.files:
+            self._by_stem[path.stem.lower()].append(path)
+
+    def find(self, image: Path, ending: str, under: str | None = None) -> Path | None:
+        """`IMAGE_ending`, in any case. Among namesakes, the one in a folder named like the image's."""
+        named = self._by_stem.get(f"{image.stem}_{ending}".lower(), [])
+        found = [path for path in named if under is None or under in path.parts]
+        found = [path for path in found if path.parent.name == image.parent.name] or found
+        if len(found) > 1:
+            raise InputError(f"Both {found[0]} and {found[1]} are named for {image.name}. Remove one.")
+        return found[0] if found else None

@@ -27,10 +27,10 @@ def illuminate(scene: Scene, sky: Sky) -> Lighting:
     surface = np.maximum(scene.solid, scene.crown_top)
     bare = scene.deciduous < sky.bare_share
     opacity = np.where(bare, np.float32(0.6), np.float32(0.97))
-    shadow_top = _shadow_top(surface, scene.cell_m, sky)
+    shadow_top = shadow_heights(surface, scene.cell_m, sky)
     winter_top = shadow_top
     if sky.bare_share:
-        winter_top = _shadow_top(np.where(bare, scene.solid, surface), scene.cell_m, sky)
+        winter_top = shadow_heights(np.where(bare, scene.solid, surface), scene.cell_m, sky)
     surroundings = cv2.blur(surface, (int(7 / scene.cell_m),) * 2)
     light = (shadow_top, winter_top, surroundings, sky.sun, sky.ambient, scene.cell_m)
     solid, crown = (
@@ -40,7 +40,7 @@ def illuminate(scene: Scene, sky: Sky) -> Lighting:
     return Lighting(solid, crown, opacity, shadow_top, sky.sun, sky.ambient)
 
 
-def _shadow_top(surface: np.ndarray, cell_m: float, sky: Sky) -> np.ndarray:
+def shadow_heights(surface: np.ndarray, cell_m: float, sky: Sky) -> np.ndarray:
     towards_x, towards_y, up = sky.sun
     along_x = abs(towards_x) > abs(towards_y)
     main, side = (towards_x, towards_y) if along_x else (towards_y, towards_x)

@@ -1,0 +1,1 @@
+"""Land cover: water, trees and buildings on an image's own pixels."""

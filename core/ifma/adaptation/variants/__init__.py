@@ -1,0 +1,1 @@
+"""Seasonal variants: the same geometry in another light."""

@@ -1,0 +1,41 @@
+"""What every source of seasons gives."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ifma.adaptation.patches import Patch
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A variant before its check: `H x W x 3` in the image's own values, or the `failure` to make one."""
+
+    season: str
+    pixels: np.ndarray | None
+    failure: str | None = None
+    note: str | None = None
+
+
+class SeasonSource(ABC):
+    """Threads may share one. `files` are those that it reads."""
+
+    name: str
+    files: Sequence[Path] = ()
+
+    @abstractmethod
+    def drafts(self, patch: Patch, pixels: np.ndarray, cover: np.ndarray) -> Iterator[Draft]:
+        """One for each of SEASONS, in order. `pixels` are the patch's, and not all NaN."""
+
+    def uploads(self, patches: Sequence[Patch]) -> int:
+        """How many images would leave this machine."""
+        return 0
+
+    def announce(self, patches: Sequence[Patch]) -> str | None:
+        """What to tell the user before the work starts. Raises InputError if it could not be finished."""
+        return None

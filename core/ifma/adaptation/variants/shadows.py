@@ -1,0 +1,125 @@
+"""Shadows on an image's own pixels: where a sun would cast them, and lifting those that are there."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ifma.training.renderer.dates import Sky
+from ifma.training.renderer.lighting import shadow_heights
+
+# A matcher's heights are this rough, and must not shade themselves.
+_ROUGHNESS_M, _PENUMBRA_M = 0.4, 0.8
+_SEARCH_PX = 192
+_LEAST_AGREEMENT = 0.15
+_MOST_GAIN = 6
+
+
+class Relief:
+    """The surface that an image shows, stood upright.
+
+    `lean` is how many columns and rows a point moves for each metre that it rises. A sky's azimuth runs from
+    the image's columns towards its rows.
+    """
+
+    def __init__(self, heights_m: np.ndarray, pixel_m: float, lean: np.ndarray) -> None:
+        self.heights_m, self.pixel_m, self.lean = heights_m, pixel_m, lean
+        self.known = np.isfinite(heights_m)
+        self._above_m = _filled(heights_m - np.nanmin(heights_m))
+        rows, columns = (
+            (own - np.float32(step) * self._above_m).round().astype(np.intp)
+            for own, step in zip(np.indices(heights_m.shape, np.float32), lean[::-1], strict=True)
+        )
+        rows, columns = rows - rows.min(), columns - columns.min()
+        self._surface_m = np.zeros((rows.max() + 1, columns.max() + 1), np.float32)
+        self._cells = rows * self._surface_m.shape[1] + columns
+        np.maximum.at(self._surface_m.ravel(), self._cells.ravel(), self._above_m.ravel())
+
+    def reduced(self, step: int) -> Relief:
+        return Relief(self.heights_m[::step, ::step], self.pixel_m * step, self.lean / step)
+
+    def shade(self, sky: Sky) -> np.ndarray:
+        """From 0 in the sun to 1 in full shadow."""
+        depth_m = shadow_heights(self._surface_m, self.pixel_m, sky).take(self._cells) - self._above_m
+        # A wall's pixels all lie under its top, which does not shade the sunny side.
+        under_m = self._surface_m.take(self._cells) - self._above_m
+        faces_sun = self.lean @ sky.sun[:2] < 0
+        depth_m = np.where(faces_sun & (depth_m <= under_m), np.float32(0), depth_m)
+        return ((depth_m - _ROUGHNESS_M) / _PENUMBRA_M).clip(0, 1)
+
+
+def _filled(heights_m: np.ndarray) -> np.ndarray:
+    """Holes are mostly ground that one view could not see, so they take the low side of their surroundings."""
+    holes = np.isnan(heights_m)
+    if not holes.any():
+        return heights_m.astype(np.float32)
+    low = cv2.erode(np.where(holes, 1e9, heights_m).astype(np.float32), np.ones((9, 9)))
+    nearest = cv2.distanceTransformWithLabels(
+        holes.view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return np.where(holes, low[~holes][nearest[1] - 1], heights_m).astype(np.float32)
+
+
+def find_sun(relief: Relief, grey: np.ndarray, guess: Sky | None) -> Sky | None:
+    """The sky whose shadows best explain what is dark, or None if none does. `grey` is above 0, or NaN."""
+    step = max(round(grey.size**0.5 / _SEARCH_PX), 1)
+    seen = np.isfinite(grey[::step, ::step]) & relief.known[::step, ::step]
+    if seen.sum() < 100:
+        return None
+    coarse, darkness = relief.reduced(step), -np.log(grey[::step, ::step][seen])
+    darkness = (darkness - darkness.mean()) / (darkness.std() + 1e-6)
+
+    def agreement(sky: Sky) -> float:
+        shade = coarse.shade(sky)[seen]
+        return float((shade * darkness).mean() / (shade.std() + 0.02))
+
+    around = [
+        Sky(azimuth, elevation, 0) for azimuth in np.arange(16) * np.pi / 8 for elevation in (0.55, 0.95)
+    ]
+    best = guess or max(around, key=agreement)
+    for turn in (0.06, 0.03) if guess else (0.2, 0.1, 0.05, 0.03):
+        near = [
+            replace(best, azimuth=best.azimuth + turn * side, elevation=best.elevation + turn * rise)
+            for side, rise in ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
+        ]
+        best = max((sky for sky in near if sky.elevation > 0.05), key=agreement, default=best)
+    return best if agreement(best) > _LEAST_AGREEMENT else None
+
+
+def lifted(light: np.ndarray, expected: np.ndarray, pixel_m: float) -> tuple[np.ndarray, np.ndarray | None]:
+    """`light` (`H x W x C`, above 0) as if all were sunlit, and each channel's share that shadows kept.
+
+    The `expected` shade says roughly where the shadows are; the image's own darkness gives their outlines.
+    """
+    tone = np.log(cv2.GaussianBlur(light.mean(2), (0, 0), 0.6))
+    reach = np.ones((2 * round(1.5 / pixel_m) + 1,) * 2)
+    core = expected > 0.9
+    near = cv2.dilate(core.view(np.uint8), reach) > 0
+    beside = (cv2.dilate(near.view(np.uint8), reach, iterations=2) > 0) & ~near
+    if min(core.sum(), beside.sum()) < 50:
+        return light, None
+    dark, lit = np.median(light[core][::3], 0), np.median(light[beside][::3], 0)
+    depth = float(np.log(lit.mean() / dark.mean()))
+    if depth < 0.15:
+        return light, None
+    is_dark = (tone < np.log(lit.mean()) - 0.45 * depth).view(np.uint8)
+    shadow = is_dark & near
+    for _ in range(round(2 / pixel_m)):
+        shadow = cv2.dilate(shadow, np.ones((3, 3))) & is_dark
+    shadow = cv2.morphologyEx(shadow, cv2.MORPH_OPEN, np.ones((2, 2)))
+    inner = cv2.erode(cv2.morphologyEx(shadow, cv2.MORPH_CLOSE, np.ones((3, 3))), np.ones((3, 3)))
+    rim = cv2.dilate(shadow, np.ones((5, 5)))
+    # The penumbra is brought up to the sunlit ground beside it, so that no outline is left.
+    outside = _mean_nearby(tone, 1 - rim, float(np.log(lit.mean())), 9)
+    inside = _mean_nearby(tone, inner, float(np.log(dark.mean())), 9)
+    partly = ((np.minimum(outside, inside + depth) - tone) / depth).clip(0, 1)
+    matte = np.where(inner, np.float32(1), partly * rim)
+    gains = np.minimum(lit / dark, _MOST_GAIN)
+    return light * np.exp(matte[..., None] * np.log(gains)), 1 / gains
+
+
+def _mean_nearby(values: np.ndarray, where: np.ndarray, otherwise: float, window_px: int) -> np.ndarray:
+    weights, window = where.astype(np.float32), (window_px, window_px)
+    return (cv2.blur(values * weights, window) + 0.01 * otherwise) / (cv2.blur(weights, window) + 0.01)

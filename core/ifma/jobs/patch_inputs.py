@@ -1,0 +1,137 @@
+"""Opening what `masks` and `seasons` are given, as patches with the heights that their pixels show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ifma.adaptation.patches import PATCH_PX, Patch
+from ifma.errors import InputError
+from ifma.evaluation.datums import datum_change
+from ifma.evaluation.references import HeightRaster, wall_m
+from ifma.geometry.box import Box
+from ifma.geometry.placement import WGS84, over_cells
+from ifma.geometry.rays import first_hits
+from ifma.geometry.rpc import Rpc
+from ifma.geometry.viewing import pixel_size_m
+from ifma.io.heights import ELLIPSOID
+from ifma.io.images import Image
+from ifma.io.placed import Resampled, placement_of
+from ifma.io.views import View
+from ifma.jobs.dsm_inputs import open_views
+from ifma.jobs.run import PathLike
+from ifma.progress import Progress
+
+_USUAL_PIXEL_M = 0.5
+
+
+class Surface:
+    """A DSM, as images see it."""
+
+    def __init__(self, path: PathLike, files: ExitStack, progress: Progress) -> None:
+        image = files.enter_context(Image(path))
+        placement = placement_of(image)
+        if not (placement and placement.has_degrees):
+            raise InputError(f"{image.path} has no CRS that is linked to WGS84. Give a georeferenced DSM.")
+        self.raster = HeightRaster(image, placement)
+        if self.raster.datum is None:
+            progress.warn(
+                f"{image.path.name} names no vertical datum, so its heights are taken as ellipsoidal."
+            )
+        change = datum_change(ELLIPSOID, image.path, self.raster, placement.degrees(image.box.corners), None)
+        self._to_datum = change[0] if change else lambda degrees: np.zeros(len(degrees))
+        step = max(max(image.box.shape) // 1024, 1)
+        tiles = image.box.tiles(1024)
+        known = [
+            own[np.isfinite(own)] for tile in tiles[::step] if (own := self.raster.read(tile)[::4, ::4]).size
+        ]
+        sample = np.concatenate(known)
+        if not sample.size:
+            raise InputError(f"{image.path} holds no heights. Give a DSM of the images' ground.")
+        self._range_m = float(sample.min()) - 150, float(sample.max()) + 150
+
+    def seen(self, patch: Patch) -> np.ndarray:
+        """The ellipsoidal height of what each pixel shows, NaN where the DSM does not say."""
+        if patch.camera:
+            return self._through(patch.camera, patch.box)
+        placement = placement_of(patch.view)
+        if not (placement and placement.has_degrees):
+            raise InputError(
+                f"{patch.view.path} has neither an RPC nor a CRS, so no DSM can be placed on it. Leave out "
+                "--dsm."
+            )
+        grid = self.raster.placement
+        heights = Resampled(self.raster.image, placement.to(grid), wall_m(grid.cell_m)).read(patch.box)
+        return self.raster.in_metres(heights)
+
+    def _through(self, camera: Rpc, box: Box) -> np.ndarray:
+        grid = self.raster.placement
+
+        def cells(pixels: np.ndarray, height_m: float) -> np.ndarray:
+            return grid.from_map(camera.localise(pixels, height_m)[:, :2], WGS84)
+
+        reach = np.concatenate([cells(box.lattice(3), height_m) for height_m in self._range_m])
+        window = Box.around(np.nan_to_num(reach, nan=-9).clip(-9, 2**31)).grown(2) & grid.box
+        heights_m = self.raster.read(window)
+        if np.isnan(heights_m).all():
+            return np.full(box.shape, np.nan, np.float32)
+        heights_m = heights_m - float(self._to_datum(grid.degrees(window.centre[None]))[0])
+        bottom_m, top_m = float(np.nanmin(heights_m)) - 1, float(np.nanmax(heights_m)) + 1
+        at_bottom, at_top = (
+            over_cells(lambda pixels: cells(pixels, level_m) - (window.left, window.top), box)  # noqa: B023
+            for level_m in (bottom_m, top_m)
+        )
+        lean = (at_top - at_bottom) / (top_m - bottom_m)
+        return first_hits(heights_m, at_top, lean, top_m, bottom_m, wall_m(grid.cell_m)).astype(np.float32)
+
+
+class PatchInputs:
+    """`patches` lists each image's, without heights; `placed` adds those."""
+
+    def __init__(
+        self, images: Sequence[PathLike], options: dict, files: ExitStack, progress: Progress
+    ) -> None:
+        self._progress = progress
+        self.views = open_views(images, options | {"no_vendor_masks": False}, files)[0]
+        stems = [view.path.stem.lower() for view in self.views]
+        for view in self.views:
+            if stems.count(view.path.stem.lower()) > 1:
+                raise InputError(
+                    f"Two images are named {view.path.stem}, and their outputs would be too. Rename one, or "
+                    "give "
+                    "them in separate runs."
+                )
+            for note in view.notes:
+                progress.warn(note)
+        self.surface = Surface(options["dsm"], files, progress) if options["dsm"] else None
+        self.files: list[Path] = [file for view in self.views for file in view.files]
+        self.files += self.surface.raster.image.files if self.surface else []
+        self.patches = [self._patches_of(view, options["pixel_size"]) for view in self.views]
+        for view, patches in zip(self.views, self.patches, strict=True):
+            if self.surface and not any(np.isfinite(self.surface.seen(own)).any() for own in patches):
+                raise InputError(
+                    f"{self.surface.raster.path} has no height that {view.path.name} sees. Give a DSM of the "
+                    "same place."
+                )
+
+    def placed(self, patch: Patch, margin_px: int = 0) -> Patch:
+        grown = replace(patch, box=patch.box.grown(margin_px) & patch.view.box)
+        return replace(grown, heights_m=self.surface.seen(grown)) if self.surface else grown
+
+    def _patches_of(self, view: View, pixel_m: float | None) -> list[Patch]:
+        camera, placement = view.camera() if view.has_camera else None, placement_of(view)
+        if camera and not pixel_m:
+            pixel_m = pixel_size_m(camera, camera.localise(view.box.centre, camera.ground_offset[2]))
+        if placement and placement.crs and not pixel_m:
+            pixel_m = placement.cell_m
+        if not pixel_m:
+            self._progress.warn(
+                f"{view.path.name} has neither an RPC nor a CRS, so its pixels are taken as "
+                f"{_USUAL_PIXEL_M} m. "
+                "--pixel-size says otherwise."
+            )
+        return [Patch(view, box, pixel_m or _USUAL_PIXEL_M, camera) for box in view.box.tiles(PATCH_PX)]
