@@ -8,20 +8,30 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import cv2
 import numpy as np
 
 from ifma.errors import InputError
 from ifma.geometry.box import Box
 from ifma.geometry.rpc import Rpc
 from ifma.io.views import View
+from ifma.options.appearance import SEASONS as SEASONS
 
 OTHER, WATER, TREES, BUILDINGS, UNKNOWN = 0, 1, 2, 3, 255
 CLASSES = {"water": WATER, "trees": TREES, "buildings": BUILDINGS}
-SEASONS = ("spring", "summer", "autumn", "winter")
 # What image editors take without distorting buildings.
 PATCH_PX = 1024
 _SAMPLE_PX, _SAMPLES_A_SIDE = 192, 5
 _SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".webp", ".vrt")
+
+
+def grey_of(pixels: np.ndarray) -> np.ndarray:
+    """Several times faster than NumPy's mean over so short an axis."""
+    return cv2.transform(pixels, np.full((1, pixels.shape[2]), 1 / pixels.shape[2])).reshape(pixels.shape[:2])
+
+
+def has_colour(pixels: np.ndarray) -> bool:
+    return bool((np.ptp(pixels[::4, ::4].transpose(2, 0, 1), axis=0) > 0).any())
 
 
 @dataclass(frozen=True)

@@ -12,21 +12,24 @@ import numpy as np
 from ifma.adaptation.patches import PATCH_PX, Patch
 from ifma.errors import InputError
 from ifma.evaluation.datums import datum_change
-from ifma.evaluation.references import HeightRaster, wall_m
+from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box
 from ifma.geometry.placement import WGS84, over_cells
 from ifma.geometry.rays import first_hits
 from ifma.geometry.rpc import Rpc
 from ifma.geometry.viewing import pixel_size_m
-from ifma.io.heights import ELLIPSOID
+from ifma.io.cameras import to_rasterio
+from ifma.io.heights import ELLIPSOID, wall_m
 from ifma.io.images import Image
-from ifma.io.placed import Resampled, placement_of
+from ifma.io.placed import placement_of
 from ifma.io.views import View
 from ifma.jobs.dsm_inputs import open_views
 from ifma.jobs.run import PathLike
 from ifma.progress import Progress
 
 _USUAL_PIXEL_M = 0.5
+# Towers and pits lie outside the heights that an RPC was fitted to.
+_BEYOND_RPC_M = 300
 
 
 class Surface:
@@ -44,15 +47,6 @@ class Surface:
             )
         change = datum_change(ELLIPSOID, image.path, self.raster, placement.degrees(image.box.corners), None)
         self._to_datum = change[0] if change else lambda degrees: np.zeros(len(degrees))
-        step = max(max(image.box.shape) // 1024, 1)
-        tiles = image.box.tiles(1024)
-        known = [
-            own[np.isfinite(own)] for tile in tiles[::step] if (own := self.raster.read(tile)[::4, ::4]).size
-        ]
-        sample = np.concatenate(known)
-        if not sample.size:
-            raise InputError(f"{image.path} holds no heights. Give a DSM of the images' ground.")
-        self._range_m = float(sample.min()) - 150, float(sample.max()) + 150
 
     def seen(self, patch: Patch) -> np.ndarray:
         """The ellipsoidal height of what each pixel shows, NaN where the DSM does not say."""
@@ -64,9 +58,7 @@ class Surface:
                 f"{patch.view.path} has neither an RPC nor a CRS, so no DSM can be placed on it. Leave out "
                 "--dsm."
             )
-        grid = self.raster.placement
-        heights = Resampled(self.raster.image, placement.to(grid), wall_m(grid.cell_m)).read(patch.box)
-        return self.raster.in_metres(heights)
+        return self.raster.seen_through(placement.to(self.raster.placement), patch.box)
 
     def _through(self, camera: Rpc, box: Box) -> np.ndarray:
         grid = self.raster.placement
@@ -74,7 +66,8 @@ class Surface:
         def cells(pixels: np.ndarray, height_m: float) -> np.ndarray:
             return grid.from_map(camera.localise(pixels, height_m)[:, :2], WGS84)
 
-        reach = np.concatenate([cells(box.lattice(3), height_m) for height_m in self._range_m])
+        levels_m = np.add(camera.height_range_m, (-_BEYOND_RPC_M, _BEYOND_RPC_M))
+        reach = np.concatenate([cells(box.lattice(3), height_m) for height_m in levels_m])
         window = Box.around(np.nan_to_num(reach, nan=-9).clip(-9, 2**31)).grown(2) & grid.box
         heights_m = self.raster.read(window)
         if np.isnan(heights_m).all():
@@ -90,7 +83,7 @@ class Surface:
 
 
 class PatchInputs:
-    """`patches` lists each image's, without heights; `placed` adds those."""
+    """`patches` lists each image's, without heights; `placed` adds those. `shown` is each one's middle."""
 
     def __init__(
         self, images: Sequence[PathLike], options: dict, files: ExitStack, progress: Progress
@@ -111,6 +104,7 @@ class PatchInputs:
         self.files: list[Path] = [file for view in self.views for file in view.files]
         self.files += self.surface.raster.image.files if self.surface else []
         self.patches = [self._patches_of(view, options["pixel_size"]) for view in self.views]
+        self.shown = list(map(_middle, self.patches))
         for view, patches in zip(self.views, self.patches, strict=True):
             if self.surface and not any(np.isfinite(self.surface.seen(own)).any() for own in patches):
                 raise InputError(
@@ -121,6 +115,10 @@ class PatchInputs:
     def placed(self, patch: Patch, margin_px: int = 0) -> Patch:
         grown = replace(patch, box=patch.box.grown(margin_px) & patch.view.box)
         return replace(grown, heights_m=self.surface.seen(grown)) if self.surface else grown
+
+    def span(self, index: int) -> tuple[float, float]:
+        """An image's part of the progress."""
+        return index / len(self.views), (index + 1) / len(self.views)
 
     def _patches_of(self, view: View, pixel_m: float | None) -> list[Patch]:
         camera, placement = view.camera() if view.has_camera else None, placement_of(view)
@@ -135,3 +133,19 @@ class PatchInputs:
                 "--pixel-size says otherwise."
             )
         return [Patch(view, box, pixel_m or _USUAL_PIXEL_M, camera) for box in view.box.tiles(PATCH_PX)]
+
+
+def _middle(patches: list[Patch]) -> Patch:
+    """The most central one that has pixels."""
+    view = patches[0].view
+    for patch in sorted(patches, key=lambda own: np.hypot(*(own.box.centre - view.box.centre))):
+        if np.isfinite(view.read(patch.box)).any():
+            return patch
+    raise InputError(f"{view.path} holds only nodata. Give an image with pixels.")
+
+
+def placement_like(view: View) -> dict:
+    """Keywords that give an output the image's camera and map grid, even if a sidecar held them."""
+    if not view.has_camera:
+        return view.georeferencing
+    return (view.georeferencing if view.crs else {}) | {"rpcs": to_rasterio(view.camera())}

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from ifma.options.declaration import Command, Kind, Option
+from dataclasses import replace
+
+from ifma.options import scenes
+from ifma.options.commands import DEVICE, OVERWRITE, THREADS
+from ifma.options.declaration import Command, Kind, Option, positional
+from ifma.options.learning import SEED
 
 BUILT_IN, GEMINI = "built-in", "gemini"
+SEASONS = ("spring", "summer", "autumn", "winter")
+# In the order of their codes, from 1.
+COVER_COLOURS = {"water": (30, 110, 255), "trees": (20, 190, 60), "buildings": (240, 50, 40)}
 
 COVER_MODEL = Option(
     "cover_model",
@@ -51,7 +59,7 @@ COVER_OPTIONS = (
         "go by their names, and a raster's are 1, 2 and 3.",
         advanced=True,
     ),
-    *map(_layer, ("water", "trees", "buildings")),
+    *map(_layer, COVER_COLOURS),
 )
 
 EDITOR = Option(
@@ -94,4 +102,59 @@ SEASON_OPTIONS = (
     ),
 )
 
-APPEARANCE_COMMANDS: tuple[Command, ...] = ()
+_IMAGES = (
+    positional("image", "Image", "A satellite image: with its RPC, on a map, or rectified."),
+    replace(scenes.MORE, help="Further images, each with outputs of its own."),
+)
+_DSM = Option("dsm", Kind.RASTER, "DSM", "Places land cover that is on a map onto an image with an RPC.")
+_OPENING = (
+    Option(
+        "pixel_size",
+        Kind.NUMBER,
+        "Pixel size (m)",
+        "The size of the images' pixels on the ground. By default, from their RPC or CRS, or else 0.5.",
+        bounds=(0.05, 30),
+        advanced=True,
+    ),
+    scenes.RPC,
+    replace(scenes.BAND, help="The one band to use, counting from 1. By default, the visible ones."),
+    DEVICE,
+    THREADS,
+    OVERWRITE,
+)
+
+APPEARANCE_COMMANDS = (
+    Command(
+        "masks",
+        "Find water, trees and buildings",
+        "Marks water (1), trees (2) and buildings (3) on each image's own pixels.",
+        (
+            *_IMAGES,
+            *COVER_OPTIONS,
+            replace(_DSM, advanced=True),
+            *_OPENING,
+            Option("output", Kind.FOLDER_OUTPUT, "Masks", "The folder for each IMAGE_cover.tif."),
+        ),
+    ),
+    Command(
+        "seasons",
+        "Make seasonal variants",
+        "Shows each image in spring, summer, autumn and winter, and checks that its geometry is unchanged.",
+        (
+            *_IMAGES,
+            replace(_DSM, help="Heights to recast shadows from, and to place land cover that is on a map."),
+            *SEASON_OPTIONS,
+            replace(
+                scenes.DRY_RUN,
+                label="Only count uploads",
+                help="Say how many images would be sent to a hosted editor, without sending or writing any.",
+            ),
+            *COVER_OPTIONS,
+            replace(SEED, help="The same seed gives the same variants."),
+            *_OPENING,
+            Option(
+                "output", Kind.FOLDER_OUTPUT, "Variants", "The folder for each IMAGE_spring.tif and so on."
+            ),
+        ),
+    ),
+)

@@ -1,3 +1,6 @@
 """SeasonStereo's steps."""
 
-ALGORITHMS = ()
+from .masks import MasksAlgorithm
+from .seasons import SeasonsAlgorithm
+
+ALGORITHMS = (MasksAlgorithm, SeasonsAlgorithm)

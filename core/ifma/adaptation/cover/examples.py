@@ -32,13 +32,19 @@ _FINEST_M = PIXEL_RANGE_M[0]
 _LOWEST_ROOF_M = 2.5
 _DUBAI = np.array([_ANY, _BUILDINGS, _OTHER | _TREES, _OTHER, _OTHER | _TREES, _WATER], np.uint8)
 _FLAIR = np.array([_ANY, _BUILDINGS, *[_OTHER] * 3, _WATER, _TREES, _TREES, _OTHER | _TREES, *[_OTHER] * 247])
-# What UC Merced's land uses rule out. Those that may hold water are left out.
+# What UC Merced's land uses rule out, and the least share of each class that some imply.
 _LAND_USES = {
     "forest": _TREES,
     "runway": _OTHER,
     **dict.fromkeys(("agricultural", "chaparral", "freeway", "overpass", "parkinglot"), _OTHER | _TREES),
     **dict.fromkeys(("airplane", "baseball", "buildings", "dense", "intersection", "mobile", "tennis"), _DRY),
 }
+_LAND_USES |= {"river": _ANY - _BUILDINGS, "harbor": _ANY, "storage": _DRY}
+_LEAST_SHARES = {
+    **dict.fromkeys(("buildings", "dense", "mobile"), (0, 0, 0, 0.4)),
+    **dict.fromkeys(("river", "harbor"), (0, 0.15, 0, 0)),
+}
+_NO_SHARES = (0, 0, 0, 0)
 _PHOTOGRAPH = Levels(*np.full((3, 3), [[15], [105], [215]], np.float32))
 
 
@@ -49,6 +55,7 @@ class Example:
     pixels: np.ndarray
     allowed: np.ndarray
     shrinking: tuple[float, float]
+    least_shares: tuple[float, ...] = _NO_SHARES
 
 
 def rendered_cover(scene: Scene, viewpoint: Viewpoint, view: View) -> np.ndarray:
@@ -100,9 +107,15 @@ def photographed_examples(folder: Path) -> dict[str, list[Example]]:
             for path in sorted(folder.glob("dubai/*.jpg"))
         ],
         "ucmerced": [
-            Example(_photograph(path, 0.3), np.full((1, 1), allowed, np.uint8), (0.8, 1.6))
+            Example(
+                _photograph(path, 0.3),
+                np.full((1, 1), allowed, np.uint8),
+                (0.8, 1.6),
+                _LEAST_SHARES.get(use, _NO_SHARES),
+            )
             for use, allowed in _LAND_USES.items()
-            for path in sorted(folder.glob(f"ucmerced/{use}*.jpg")) * (4 if use == "forest" else 1)
+            for path in sorted(folder.glob(f"ucmerced/{use}*.jpg"))
+            * (3 if use in ("forest", "buildings") else 1)
         ],
     }
     if empty := [name for name, examples in found.items() if not examples]:
@@ -123,7 +136,7 @@ def _beside(path: Path, ending: str) -> np.ndarray:
 
 
 def _flair(path: Path) -> Example:
-    """Tiles without classes are model-labelled: what stands tall is a tree if green, and a building if not."""
+    """Tiles without classes are model-labelled: what is tall is a tree if green, or else a building."""
     pixels = _photograph(path, FLAIR_CELL_M)
     if path.with_name(f"{path.stem}_classes.png").exists():
         return Example(pixels, _FLAIR[_beside(path, "classes")].astype(np.uint8), (0.9, 1.5))
@@ -135,8 +148,8 @@ def _flair(path: Path) -> Example:
     return Example(pixels, allowed.astype(np.uint8), (0.9, 1.5))
 
 
-def crop_of(rng: Generator, example: Example) -> tuple[np.ndarray, np.ndarray]:
-    """The network's input, as another sensor might see the place; and the labels, at half its size."""
+def crop_of(rng: Generator, example: Example) -> tuple[np.ndarray, ...]:
+    """The network's input, as another sensor might see it; the labels, at half its size; the least shares."""
     size, middle = example.pixels.shape[1::-1], np.full(2, CROP_PX / 2)
     placing = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), log_uniform(rng, *example.shrinking))
     placing[0] *= rng.choice([-1, 1])
@@ -166,4 +179,4 @@ def crop_of(rng: Generator, example: Example) -> tuple[np.ndarray, np.ndarray]:
     has_context = rng.random() < 0.35
     levels = Levels.of(pixels[::8, ::8]) if has_context else _PHOTOGRAPH
     image = network_input(pixels, levels) * log_uniform(rng, 0.7, 1.3) + rng.normal(0, 0.25)
-    return image.astype(np.float32), allowed[::2, ::2]
+    return image.astype(np.float32), allowed[::2, ::2], np.array(example.least_shares, np.float32)

@@ -51,8 +51,12 @@ def train(photographs: Path, steps: int, seed: int) -> CoverNetwork:
             for kind, count in _BATCH.items()
             for index in rng.integers(len(examples[kind]), size=count)
         ]
-        images, allowed = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
-        loss = partial_label_loss(network(images.permute(0, 3, 1, 2)), allowed)
+        images, allowed, least_shares = (
+            torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)
+        )
+        logits = network(images.permute(0, 3, 1, 2))
+        shortfall = (least_shares - logits.softmax(1).mean((2, 3))).relu().sum(1).mean()
+        loss = partial_label_loss(logits, allowed) + 2 * shortfall
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
@@ -67,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photographs", type=Path, help="the folder that holds flair, dubai and ucmerced")
     parser.add_argument("--output", type=Path, default=SHIPPED)
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=2400)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ifma.adaptation.patches import BUILDINGS, SEASONS, TREES, WATER, Patch
+from ifma.adaptation.patches import BUILDINGS, SEASONS, TREES, WATER, Patch, grey_of, has_colour
 from ifma.adaptation.variants.drafts import Draft, SeasonSource
 from ifma.adaptation.variants.shadows import Relief, find_sun, lifted
 from ifma.geometry.sun import sun_direction
@@ -50,7 +50,7 @@ _LOOKS = {
     "spring": Look(85, (0.88, 1.28, 0.72), ((1.12, 1.5, 0.78), (0.95, 1.2, 0.8)), 0.25, 0, 0.2),
     "summer": Look(172, (1.1, 1.15, 0.75), ((0.62, 0.98, 0.58), (0.75, 1.05, 0.6)), 0, 0, 0.12),
     "autumn": Look(298, (1.25, 1.1, 0.75), ((1.7, 1.3, 0.6), (1.5, 0.85, 0.58)), 0.2, 0, 0.25),
-    "winter": Look(355, (1.2, 1.08, 0.88), ((0.7, 0.82, 0.7), (0.8, 0.85, 0.75)), 0.8, 1, 0.25),
+    "winter": Look(355, (1.2, 1.08, 0.88), ((0.7, 0.82, 0.7), (0.8, 0.85, 0.75)), 0.8, 0.85, 0.15),
 }
 _BRANCHES: Hue = (1.08, 0.98, 0.9)
 
@@ -59,6 +59,8 @@ class BuiltInSeasons(SeasonSource):
     """A season's sun is the same for every image; its leaves, snow and haze are each image's own."""
 
     name = BUILT_IN
+    # Shadows fall in from outside.
+    margin_px = 128
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -78,7 +80,7 @@ class _Ground:
     def __init__(self, patch: Patch, pixels: np.ndarray, cover: np.ndarray) -> None:
         self._patch, levels = patch, patch.levels()
         self._missing = np.isnan(pixels[..., 0])
-        channels = 3 if (np.abs(pixels[::4, ::4, 0] - pixels[::4, ::4, 2]) > 0).any() else 1
+        channels = 3 if has_colour(pixels) else 1
         self._span, self._black = levels.span, (levels.dark - _SKYLIGHT * levels.span)[:channels]
         light = np.fmax((pixels[..., :channels] - self._black) / np.float32(self._span), np.float32(0.02))
         self._typical = float((levels.middle.mean() - self._black.mean()) / self._span)
@@ -89,11 +91,12 @@ class _Ground:
             self.relief = Relief(patch.heights_m, patch.pixel_m, lean)
             when = patch.view.acquired if patch.camera else None
             guess = self._sky(sun_direction(when, self._place)) if when else None
-            grey = np.where(self._missing | (cover == WATER), np.float32(np.nan), light.mean(2))
+            grey = np.where(self._missing | (cover == WATER), np.float32(np.nan), grey_of(light))
             if sun := find_sun(self.relief, grey, guess):
-                light, shade_colour = lifted(light, self.relief.shade(sun), patch.pixel_m)
+                spared = self._missing | (cover == WATER) | (cover == TREES)
+                light, shade_colour = lifted(light, self.relief.shade(sun), spared, patch.pixel_m)
         self._shade_colour = np.full(channels, _USUAL_SHADE) if shade_colour is None else shade_colour
-        self._light, self._grey = light, light.mean(2)
+        self._light, self._grey = light, grey_of(light)
         self._trees, self._water, self._roofs = (
             cv2.GaussianBlur((cover == code).astype(np.float32), (0, 0), 1.5)
             for code in (TREES, WATER, BUILDINGS)
@@ -143,10 +146,10 @@ class _Ground:
     ) -> np.ndarray:
         """Lawns hold snow best, roofs less, and paving, where colour tells it apart, least."""
         open_ground = 1 - self._trees - self._water - self._roofs
-        holds = 0.45 * open_ground + 0.45 * self._grass + 0.5 * self._roofs + 0.3 * bare
+        holds = 0.35 * open_ground + 0.5 * self._grass + 0.4 * self._roofs + 0.25 * bare
         lying = holds * _share(drifts + 0.15 * boughs, amount, 1.2)
         # Thin snow follows what is under it.
-        snow = 0.75 + 0.25 * (self._grey / self._surroundings).clip(0, 1.6)
+        snow = 0.65 + 0.35 * (self._grey / self._surroundings).clip(0, 1.6)
         return _mixed(light, snow[..., None] * self._hue(_SNOW), lying)
 
     def _greenness(self) -> np.ndarray:

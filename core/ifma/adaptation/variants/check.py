@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ifma.adaptation.patches import BUILDINGS, TREES, WATER
+from ifma.adaptation.patches import BUILDINGS, TREES, WATER, grey_of
 
 MOST_SHIFT_PX, MOST_BLOCK_SHIFT_PX, LEAST_CORRELATION = 0.5, 1.0, 0.3
 MOST_FAILED_SHARE, LEAST_KEPT_EDGES = 0.1, 0.8
@@ -71,7 +71,7 @@ def _inside(valid: np.ndarray) -> np.ndarray:
 
 def _gradients(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Across, down and their magnitude, against the magnitude nearby: alike in sun, shade and haze."""
-    grey = cv2.GaussianBlur(cv2.transform(image, np.full((1, 3), 1 / 3)), (0, 0), 0.7)
+    grey = cv2.GaussianBlur(grey_of(image), (0, 0), 0.7)
     across, down = (np.nan_to_num(cv2.Sobel(grey, cv2.CV_32F, *order), False) for order in ((1, 0), (0, 1)))
     magnitude = cv2.magnitude(across, down)
     gain = 1 / (cv2.blur(magnitude, (11, 11)) + np.float32(0.15 * magnitude.mean() + 1e-20))

@@ -23,10 +23,11 @@ class Draft:
 
 
 class SeasonSource(ABC):
-    """Threads may share one. `files` are those that it reads."""
+    """Threads may share one. `files` are those that it reads. Patches that overlap by `margin_px` join."""
 
     name: str
     files: Sequence[Path] = ()
+    margin_px = 0
 
     @abstractmethod
     def drafts(self, patch: Patch, pixels: np.ndarray, cover: np.ndarray) -> Iterator[Draft]:

@@ -48,6 +48,8 @@ def _read(season: str, path: Path, patch: Patch) -> Draft:
             sizes = f"{own.width} x {own.height} px, not the image's {wanted.width} x {wanted.height}"
             return Draft(season, None, f"It has {sizes}.")
         pixels, is_tagged = variant.read(patch.box, colour=True), SEASON_TAG in variant.tags
+    if np.isnan(pixels).all():
+        return Draft(season, None, "It has no pixels here.")
     # Editors give back 8 bits, whatever the image had.
     is_photograph = not is_tagged and not (pixels > 255).any() and (pixels > 2).any()
     return Draft(season, Stretch.of(patch).from_bytes(pixels) if is_photograph else pixels)

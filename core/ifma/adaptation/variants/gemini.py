@@ -33,10 +33,10 @@ _RULES = (
     "grey photograph grey, and write no text. Answer with the image alone."
 )
 _LOOKS = {
-    "spring": "on a spring morning: thin, pale new leaves, fresh grass, damp soil and shadows of medium length.",
+    "spring": "on a spring morning: thin, pale new leaves, fresh grass, damp soil and middling shadows.",
     "summer": "at noon in high summer: dense dark crowns, dry lawns, hard light and short shadows.",
     "autumn": "on an autumn afternoon: yellow and rust crowns, fallen leaves, stubble and longer shadows.",
-    "winter": "in midwinter: bare branches, thin snow on open ground and roofs, cleared roads and long shadows.",
+    "winter": "in midwinter: bare branches, thin snow on fields and roofs, clear roads and long shadows.",
 }
 
 
@@ -50,11 +50,11 @@ class GeminiSeasons(SeasonSource):
         entries = {self._entry(square, season) for square in squares for season in SEASONS}
         return sum(not any(file.exists() for file in entry) for entry in entries)
 
-    def announce(self, patches: Sequence[Patch]) -> str:
+    def announce(self, patches: Sequence[Patch]) -> str | None:
         count = self.uploads(patches)
         self._allow(count)
         if not count:
-            return f"No image will be sent to {self.name}: its answers are cached."
+            return None
         self.connect()
         return f"{count} images will be uploaded to Google's {self.name}, which charges for each."
 
@@ -83,8 +83,8 @@ class GeminiSeasons(SeasonSource):
         for season in SEASONS:
             image, refusal = self._entry(square, season)
             if not (image.exists() or refusal.exists()):
-                self._cache.mkdir(parents=True, exist_ok=True)
                 answer = self._ask(square, season)
+                self._cache.mkdir(parents=True, exist_ok=True)
                 with self._lock:
                     replace_whole(
                         *((image, answer) if isinstance(answer, bytes) else (refusal, answer.encode()))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from ifma.adaptation.patches import grey_of
 from ifma.training.renderer.dates import Sky
 from ifma.training.renderer.lighting import shadow_heights
 
@@ -14,7 +15,8 @@ from ifma.training.renderer.lighting import shadow_heights
 _ROUGHNESS_M, _PENUMBRA_M = 0.4, 0.8
 _SEARCH_PX = 192
 _LEAST_AGREEMENT = 0.15
-_MOST_GAIN = 6
+# Logarithms of sunlit over shaded ground.
+_SHALLOWEST, _DEEPEST = 0.15, 1.6
 
 
 class Relief:
@@ -51,7 +53,7 @@ class Relief:
 
 
 def _filled(heights_m: np.ndarray) -> np.ndarray:
-    """Holes are mostly ground that one view could not see, so they take the low side of their surroundings."""
+    """Holes are mostly ground that one view could not see, so they take the low side of their rim."""
     holes = np.isnan(heights_m)
     if not holes.any():
         return heights_m.astype(np.float32)
@@ -88,36 +90,42 @@ def find_sun(relief: Relief, grey: np.ndarray, guess: Sky | None) -> Sky | None:
     return best if agreement(best) > _LEAST_AGREEMENT else None
 
 
-def lifted(light: np.ndarray, expected: np.ndarray, pixel_m: float) -> tuple[np.ndarray, np.ndarray | None]:
+def lifted(
+    light: np.ndarray, expected: np.ndarray, spared: np.ndarray, pixel_m: float
+) -> tuple[np.ndarray, np.ndarray | None]:
     """`light` (`H x W x C`, above 0) as if all were sunlit, and each channel's share that shadows kept.
 
     The `expected` shade says roughly where the shadows are; the image's own darkness gives their outlines.
+    What is `spared` is dark of itself.
     """
-    tone = np.log(cv2.GaussianBlur(light.mean(2), (0, 0), 0.6))
-    reach = np.ones((2 * round(1.5 / pixel_m) + 1,) * 2)
-    core = expected > 0.9
+    grey = grey_of(light)
+    tone = np.log(cv2.GaussianBlur(grey, (0, 0), 0.6))
+    reach, step = np.ones((2 * round(1 / pixel_m) + 1,) * 2), np.ones((3, 3))
+    core = (expected > 0.9) & ~spared
     near = cv2.dilate(core.view(np.uint8), reach) > 0
-    beside = (cv2.dilate(near.view(np.uint8), reach, iterations=2) > 0) & ~near
+    beside = (cv2.dilate(near.view(np.uint8), reach, iterations=3) > 0) & ~near & ~spared
     if min(core.sum(), beside.sum()) < 50:
         return light, None
     dark, lit = np.median(light[core][::3], 0), np.median(light[beside][::3], 0)
-    depth = float(np.log(lit.mean() / dark.mean()))
-    if depth < 0.15:
+    dark_tone, lit_tone = float(np.log(dark.mean())), float(np.log(lit.mean()))
+    if (depth := min(lit_tone - dark_tone, _DEEPEST)) < _SHALLOWEST:
         return light, None
-    is_dark = (tone < np.log(lit.mean()) - 0.45 * depth).view(np.uint8)
-    shadow = is_dark & near
-    for _ in range(round(2 / pixel_m)):
-        shadow = cv2.dilate(shadow, np.ones((3, 3))) & is_dark
-    shadow = cv2.morphologyEx(shadow, cv2.MORPH_OPEN, np.ones((2, 2)))
-    inner = cv2.erode(cv2.morphologyEx(shadow, cv2.MORPH_CLOSE, np.ones((3, 3))), np.ones((3, 3)))
-    rim = cv2.dilate(shadow, np.ones((5, 5)))
-    # The penumbra is brought up to the sunlit ground beside it, so that no outline is left.
-    outside = _mean_nearby(tone, 1 - rim, float(np.log(lit.mean())), 9)
-    inside = _mean_nearby(tone, inner, float(np.log(dark.mean())), 9)
-    partly = ((np.minimum(outside, inside + depth) - tone) / depth).clip(0, 1)
-    matte = np.where(inner, np.float32(1), partly * rim)
-    gains = np.minimum(lit / dark, _MOST_GAIN)
-    return light * np.exp(matte[..., None] * np.log(gains)), 1 / gains
+    is_dark = ((tone < lit_tone - 0.5 * depth) & ~spared).view(np.uint8)
+    # Thin dark lines are the edges of things.
+    shadow = cv2.morphologyEx(is_dark & near, cv2.MORPH_OPEN, step)
+    for _ in range(round(1.5 / pixel_m)):
+        shadow = cv2.dilate(shadow, step) & is_dark
+    inner = cv2.erode(cv2.morphologyEx(shadow, cv2.MORPH_CLOSE, step), step)
+    rim = cv2.dilate(shadow, step, iterations=2)
+    inside = _mean_nearby(tone, inner, dark_tone, 9)
+    rise = (lit_tone + 0.1 - inside).clip(0, depth)
+    # The penumbra is brought up to the level on either side, so that no outline is left.
+    level = np.minimum(_mean_nearby(tone, 1 - rim, lit_tone, 9), inside + rise)
+    rise = np.where(inner, rise, np.minimum((level - tone).clip(0), rise) * rim)
+    # Skylight's blue is taken off, not scaled: scaling would raise the noise of the colours too.
+    cast = (lit - lit.mean()) - (dark - dark.mean())
+    brighter = (grey * (np.exp(rise) - 1))[..., None]
+    return light + brighter + cv2.blur(rise / depth, (3, 3))[..., None] * cast, dark / lit
 
 
 def _mean_nearby(values: np.ndarray, where: np.ndarray, otherwise: float, window_px: int) -> np.ndarray:

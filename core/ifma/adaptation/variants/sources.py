@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ifma.adaptation.patches import SEASONS, Patch
+from ifma.adaptation.patches import SEASONS, Patch, grey_of, has_colour
 from ifma.adaptation.variants.built_in import BuiltInSeasons
 from ifma.adaptation.variants.check import GeometricCheck
 from ifma.adaptation.variants.drafts import SeasonSource
@@ -53,8 +53,7 @@ def load_season_source(
 def checked_variants(source: SeasonSource, patch: Patch, cover: np.ndarray) -> list[Variant]:
     """One for each of SEASONS, in order."""
     real, nowhere = patch.read(), np.zeros(patch.box.shape, bool)
-    missing = np.isnan(real[..., 0])
-    if missing.all():
+    if np.isnan(real[..., 0]).all():
         return [Variant(season, None, nowhere, "The image has no pixels here.") for season in SEASONS]
     check, variants = GeometricCheck(real, cover), []
     for draft in source.drafts(patch, real, cover):
@@ -62,8 +61,13 @@ def checked_variants(source: SeasonSource, patch: Patch, cover: np.ndarray) -> l
             variants.append(Variant(draft.season, None, nowhere, draft.failure))
             continue
         verdict = check(draft.pixels)
-        if not verdict.rejection:
-            draft.pixels[missing] = np.nan
-        pixels = None if verdict.rejection else draft.pixels
+        pixels = None if verdict.rejection else _like(real, draft.pixels)
         variants.append(Variant(draft.season, pixels, verdict.trusted, verdict.rejection, draft.note))
     return variants
+
+
+def _like(real: np.ndarray, variant: np.ndarray) -> np.ndarray:
+    """With the image's nodata, and grey if that is: an editor may have painted both."""
+    pixels = variant if has_colour(real) or not has_colour(variant) else np.dstack([grey_of(variant)] * 3)
+    pixels[np.isnan(real[..., 0])] = np.nan
+    return pixels
