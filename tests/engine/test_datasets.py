@@ -160,6 +160,7 @@ def test_track_3_is_rectified_with_its_lidar(data, find, tmp_path):
     (pair,) = dataset.pairs
     assert (dataset.layout, pair.name) == ("US3D Track 3", "JAX_068_002_001")
     assert "JAX_069 has no two views" in dataset.notes[0]
+    assert (pair.reference.area, pair.reference.path.name) == ("JAX_068", "JAX_068_DSM.tif")
     assert examine_all([pair], None, QUIET)[pair.name].fits
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from ifma.benchmarking.dsm_standing import dsm_figures
 from ifma.benchmarking.trials import Trial
 from ifma.evaluation.metrics import Scoreboard
 from ifma.evaluation.regions import ALL, HARD_COLOURS, ORDINARY
@@ -25,6 +26,7 @@ class Standing:
         self._steps: dict[str, list[dict]] = defaultdict(list)
         self._shrunk: dict[int, list[dict]] = defaultdict(list)
         self._pairs: list[dict] = []
+        self._dsms: list[dict] = []
 
     def add(self, name: str, trial: Trial) -> None:
         matcher = self._matcher
@@ -34,6 +36,11 @@ class Standing:
             self._heights.add(trial.heights.error(match.disparity), trial.bands)
         figures = _score(match.disparity, trial)
         self._pairs.append({"pair": name, **figures, "milliseconds": 1000 * seconds})
+        if trial.dsm:
+            place = {"test_set": trial.dsm.source.test_set, "area": trial.dsm.source.area, "pair": name}
+            self._dsms.append(place | trial.dsm.score(match.disparity))
+        if not trial.has_truth:
+            return
         if matcher.has_steps:
             # Again, since enlarging every step would have added to the time.
             matcher.keeps_steps = True
@@ -62,6 +69,7 @@ class Standing:
             "iterations": self._iterations(),
             "gsd": [{"factor": factor, **_pooled(scores)} for factor, scores in self._shrunk.items()],
             "pairs": self._pairs,
+            **dsm_figures(self._dsms),
         }
 
     def _iterations(self) -> list[dict]:

@@ -9,6 +9,7 @@ from functools import partial
 import cv2
 import numpy as np
 
+from ifma.benchmarking.dsm_trial import DsmTrial
 from ifma.datasets.facts import Facts
 from ifma.datasets.pairs import OpenPair
 from ifma.errors import InputError
@@ -38,32 +39,26 @@ class Heights:
 
 
 class Trial:
-    """`bands` are as in `regions.tif`. `notes` say what had to be done otherwise for this pair."""
+    """`bands` are as in `regions.tif`. `notes` say what had to be done otherwise for this pair.
 
-    def __init__(self, files: OpenPair, facts: Facts, range_px: tuple[int, int] | None, threads: int) -> None:
+    `dsm` is None unless the pair's DSM is scored.
+    """
+
+    def __init__(
+        self,
+        files: OpenPair,
+        facts: Facts,
+        dsm: DsmTrial | None,
+        range_px: tuple[int, int] | None,
+        threads: int,
+    ) -> None:
         self._files, self._polarity, self._quiet = files, facts.polarity, Progress(None, threads)
         self.notes: list[str] = []
         box = files.left.box
-        self.truth = files.truth.read(box)
-        compare = partial(DisparityComparison, files.truth, files.truth, canvas_placement(box), keep_all)
-        try:
-            comparison = compare(files.heights, facts.polarity)
-        except InputError:
-            comparison = compare(None, facts.polarity)
-            self.notes.append(
-                f"The heights of {files.truth.path} cannot be calibrated, so they were not scored."
-            )
-        views = [comparison.view(files.left, True), comparison.view(files.right, False)]
-        scoring = Scoring(comparison, HardTypes(comparison, views, Thresholds(), self._quiet), None, None)
+        self.truth, self.has_truth = files.truth.read(box), facts.labels > 0
+        self.dsm = None if dsm and dsm.omission else dsm
         self.bands = np.zeros((2, *box.shape), np.uint8)
-        for tile in scoring.run(self._quiet, (0, 1)):
-            self.bands[(..., *tile.box.within(box))] = tile.bands[MAIN]
-        fit = comparison.figures.get("calibration")
-        self.heights = (
-            files.heights
-            and fit
-            and Heights(comparison.heights_m(box), fit["metres_per_px"], fit["offset_m"])
-        )
+        self.heights = self._find_regions_and_heights() if self.has_truth else None
         try:
             self._tiles = plan_match(files.left, files.right, range_px, self._quiet).tiles
         except InputError:
@@ -74,11 +69,28 @@ class Trial:
             pair = EpipolarPair(Warped(files.left, np.eye(3)), Warped(files.right, np.eye(3))).aligned(
                 facts.row_offset_px
             )
-            around = range_px or (
-                int(np.nanmin(self.truth)) - MARGIN_PX,
-                int(np.nanmax(self.truth)) + MARGIN_PX,
-            )
+            true_px = np.asarray(dsm.range_px if dsm and not self.has_truth else self.truth)
+            around = range_px or (int(np.nanmin(true_px)) - MARGIN_PX, int(np.nanmax(true_px)) + MARGIN_PX)
             self._tiles = dict.fromkeys(box.tiles(TILE_PX), (pair, around))
+
+    def _find_regions_and_heights(self) -> Heights | None:
+        files, box = self._files, self._files.left.box
+        compare = partial(DisparityComparison, files.truth, files.truth, canvas_placement(box), keep_all)
+        try:
+            comparison = compare(files.heights, self._polarity)
+        except InputError:
+            comparison = compare(None, self._polarity)
+            self.notes.append(
+                f"The heights of {files.truth.path} cannot be calibrated, so they were not scored."
+            )
+        views = [comparison.view(files.left, True), comparison.view(files.right, False)]
+        scoring = Scoring(comparison, HardTypes(comparison, views, Thresholds(), self._quiet), None, None)
+        for tile in scoring.run(self._quiet, (0, 1)):
+            self.bands[(..., *tile.box.within(box))] = tile.bands[MAIN]
+        fit = comparison.figures.get("calibration")
+        if not (files.heights and fit):
+            return None
+        return Heights(comparison.heights_m(box), fit["metres_per_px"], fit["offset_m"])
 
     def match(self, matcher: Matcher, shrink: int = 1) -> tuple[Match, float]:
         """The match, and its seconds. Both images first lose all detail finer than `shrink` pixels."""

@@ -110,6 +110,8 @@ def examine(pair: LabelledPair, largest_px: int = MOST_PIXELS) -> Facts:
                 labelled, counts[own] = own | labelled if labelled else own, int(known.sum())
         if blank:
             raise InputError(f"{blank[0].path} is blank. Remove the pair, or give the image.")
+        if pair.truth is None:
+            return Facts(pair.polarity or "positive", 0.0, (0, 0, 0, 0), 0, True)
         if labelled is None:
             raise InputError(f"{pair.truth} holds no disparity. Remove the pair, or give its truth.")
         richest = max(counts, key=counts.__getitem__)

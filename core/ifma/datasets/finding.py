@@ -41,7 +41,7 @@ def find_dataset(root: Path, output: Path, rectify: Rectify, progress: Progress)
     for dataset in found:
         if dataset.pairs:
             return dataset
-    notes = [note for dataset in found for note in dataset.notes][:3]
+    notes = [note for dataset in found for note in dataset.notes][-3:]
     raise InputError(" ".join([f"{root} holds no stereo pair with true disparity.", *notes, _KNOWN]))
 
 

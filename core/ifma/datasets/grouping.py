@@ -16,7 +16,9 @@ def listed(problems: list[str]) -> str:
     return " ".join(problems[:_MOST_NAMED]) + (f" There are {more:,} more." if more > 0 else "")
 
 
-def group_files(entries: Iterable[tuple[str, str, Path]]) -> tuple[dict[str, dict[str, Path]], list[str]]:
+def group_files(
+    entries: Iterable[tuple[str, str, Path]], needs_truth: bool = True
+) -> tuple[dict[str, dict[str, Path]], list[str]]:
     """From (pair, role, file) to the whole pairs' files by role, and notes on those left out.
 
     Folders of images that have no truth at all are usual, as is truth for images that were not unpacked.
@@ -31,7 +33,7 @@ def group_files(entries: Iterable[tuple[str, str, Path]]) -> tuple[dict[str, dic
     whole, unlabelled, imageless = {}, set(), []
     for name, files in sorted(groups.items()):
         missing = [role for role in ("left", "right", "truth") if role not in files]
-        if not missing:
+        if not missing or (missing == ["truth"] and not needs_truth):
             whole[name] = files
         elif missing == ["truth"] and files["left"].parent not in labelled_folders:
             unlabelled.add(files["left"].parent)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from ifma.datasets.grouping import group_files
 from ifma.datasets.pairs import TEST, TRAIN, VALIDATION, Dataset, LabelledPair
+from ifma.datasets.recorded_reference import recorded_references
+from ifma.datasets.season_test_sets import POSITIVE_PX, files_by_city, read_city
 from ifma.io.derived import NUMPY_SUFFIXES
 from ifma.io.rectified_folder import folder_files, truth_files
 
@@ -58,11 +60,14 @@ def read_rectified_folders(root: Path, files: list[Path]) -> Dataset | None:
         if role in ("left", "right", "truth") and path.exists()
     ]
     groups, notes = group_files(entries)
-    pairs = [
-        LabelledPair(name, name, **paths, split=_split_of(paths["left"], root), polarity="positive")  # type: ignore[arg-type]
-        for name, paths in groups.items()
-    ]
-    return Dataset("folders from 'rectify'", pairs, notes) if folders else None
+    references, lost = recorded_references(
+        {name: folder_files(paths["left"].parent)["geometry"] for name, paths in groups.items()}
+    )
+    pairs = []
+    for name, paths in groups.items():
+        known: dict = {**paths, "split": _split_of(paths["left"], root), "polarity": "positive"}
+        pairs.append(LabelledPair(name, name, **known, reference=references.get(name)))
+    return Dataset("folders from 'rectify'", pairs, notes + lost) if folders else None
 
 
 def read_plain_folders(root: Path, files: list[Path]) -> Dataset | None:
@@ -95,6 +100,9 @@ def read_plain_folders(root: Path, files: list[Path]) -> Dataset | None:
 
 def read_season_stereo(root: Path, files: list[Path]) -> Dataset | None:
     """A seasonal combination has the labels and masks of the real pair that it was made from."""
+    cities = files_by_city(root, files)
+    tested = {path for own in cities.values() for path in own}
+    files = [path for path in files if path not in tested]
     arrays = [path for path in files if path.suffix.lower() in NUMPY_SUFFIXES]
     images = [
         path
@@ -120,6 +128,11 @@ def read_season_stereo(root: Path, files: list[Path]) -> Dataset | None:
         home, real = paths["left"].parents[1], _SEASON.sub("", name)
         masks = (home / kind / "L" / f"{real}.npy" for kind in ("masks", "water_masks", "tree_masks"))
         known: dict = {**paths, "split": _split_of(paths["left"], root), "polarity": "positive"}
-        known |= {"masks": tuple(filter(Path.exists, masks)), "valid_px": (1e-6, float("inf"))}
+        known |= {"masks": tuple(filter(Path.exists, masks)), "valid_px": POSITIVE_PX}
         pairs.append(LabelledPair(name, _tile_of(name), **known))
-    return Dataset("SeasonStereo", pairs, notes) if images else None
+    for city, own in cities.items():
+        found, remarks = read_city(city, own)
+        pairs, notes = pairs + found, notes + remarks
+    if not pairs and not cities and any(path.parent.name == "homography" for path in files):
+        notes.append("For a test set of SeasonStereo, give the folder that also holds its *_dsm_and_rpc.")
+    return Dataset("SeasonStereo", pairs, notes) if images or cities else None

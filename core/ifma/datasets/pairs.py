@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ifma.geometry.box import Box
-from ifma.io.derived import DerivedImage, open_image
+from ifma.io.derived import DerivedImage, image_of, open_image
 from ifma.io.images import Image
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
+# The test set of a pair whose data set has no others.
+WHOLE_SET = "all"
 
 
 class OpenPair(NamedTuple):
@@ -26,31 +28,51 @@ class OpenPair(NamedTuple):
 
 
 @dataclass(frozen=True)
+class ReferenceDsm:
+    """What a pair's DSM is scored with. `geometry` is `rectify`'s file, or with `cameras`, homographies.
+
+    A pair whose true disparity exceeds `largest_px` is not scored.
+    """
+
+    path: Path
+    area: str
+    geometry: Path
+    cameras: tuple[Path, Path] | None = None
+    test_set: str = WHOLE_SET
+    largest_px: float = np.inf
+
+
+@dataclass(frozen=True)
 class LabelledPair:
     """Pairs of one `area` show the same ground. `split` and `polarity` are set when the data set says them.
 
     Labels count only within `valid_px`, its maximum excluded, and where no mask is 0.
+    Only a test pair with a `reference` may lack `truth`, which then reads as nodata.
     """
 
     name: str
     area: str
     left: Path
     right: Path
-    truth: Path
+    truth: Path | None
     heights: Path | None = None
     masks: tuple[Path, ...] = ()
     split: str | None = None
     polarity: str | None = None
     valid_px: tuple[float, float] = (-np.inf, np.inf)
+    reference: ReferenceDsm | None = None
 
     @property
     def files(self) -> list[Path]:
-        return [self.left, self.right, self.truth, *filter(None, [self.heights]), *self.masks]
+        return [self.left, self.right, *filter(None, [self.truth, self.heights]), *self.masks]
 
     @contextmanager
     def open(self) -> Iterator[OpenPair]:
         with ExitStack() as stack:
-            left, right, truth, *others = (stack.enter_context(open_image(path)) for path in self.files)
+            left, right, *others = (stack.enter_context(open_image(path)) for path in self.files)
+            truth = (
+                others.pop(0) if self.truth else image_of(left.path, np.broadcast_to(np.nan, left.box.shape))
+            )
             heights, masks = others[0] if self.heights else None, others[bool(self.heights) :]
 
             def read_labels(box: Box) -> np.ndarray:

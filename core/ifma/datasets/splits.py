@@ -24,9 +24,9 @@ class Split:
 def split_pairs(pairs: list[LabelledPair], preset: str) -> Split:
     """It depends on the names alone, so `benchmark` finds the same split as `train`."""
     if preset == "us3d":
-        jacksonville = _shuffled([pair for pair in pairs if pair.name.upper().startswith("JAX")])
+        jacksonville = _shuffled(list(filter(_trains_in_us3d, pairs)))
         held = len(jacksonville) * 539 // 2139
-        omaha = [pair for pair in pairs if not pair.name.upper().startswith("JAX")]
+        omaha = [pair for pair in pairs if not _trains_in_us3d(pair)]
         split = Split(
             "Jacksonville's pairs at random, as in the paper", jacksonville[held:], jacksonville[:held], omaha
         )
@@ -39,6 +39,10 @@ def split_pairs(pairs: list[LabelledPair], preset: str) -> Split:
         tested = len(pairs) * 90 // 490 if preset == "gaofen7" else 0
         split = Split("", _shuffled(pairs)[tested:], [], _shuffled(pairs)[:tested])
     return split if split.validation else _with_validation(split)
+
+
+def _trains_in_us3d(pair: LabelledPair) -> bool:
+    return pair.name.upper().startswith("JAX") and pair.split != TEST
 
 
 def _with_validation(split: Split) -> Split:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ifma.datasets.grouping import listed
-from ifma.datasets.pairs import Dataset, LabelledPair
+from ifma.datasets.pairs import Dataset, LabelledPair, ReferenceDsm
 from ifma.errors import InputError
 from ifma.geometry.viewing import angle_deg, line_of_sight
 from ifma.io.images import Image
@@ -58,7 +58,10 @@ def read_track_3(files: list[Path], folder: Path, rectify: Rectify, progress: Pr
                 rectify(left, right, lidar[tile], folder / name)
         except InputError as error:
             return str(error)
-        return LabelledPair(name, tile, made["left"], made["right"], made["truth"], polarity="positive")
+        reference = ReferenceDsm(lidar[tile], tile, made["geometry"])
+        return LabelledPair(
+            name, tile, made["left"], made["right"], made["truth"], polarity="positive", reference=reference
+        )
 
     outcomes = list(progress.map(prepare, chosen, (0, 0), "Rectifying the pairs"))
     left_out = without + [outcome for outcome in outcomes if isinstance(outcome, str)]

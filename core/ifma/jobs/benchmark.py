@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ifma.benchmarking.report import TABLES, write_tables
+from ifma.benchmarking.dsm_standing import HEADLINE
+from ifma.benchmarking.dsm_trial import DsmTrial
+from ifma.benchmarking.report import TABLES, dsm_sentences, write_tables
 from ifma.benchmarking.standing import Standing
 from ifma.benchmarking.trials import Trial
 from ifma.datasets.facts import examine_all
 from ifma.datasets.finding import find_dataset
+from ifma.datasets.grouping import listed
 from ifma.datasets.pairs import Dataset, LabelledPair
 from ifma.datasets.rendered import render_dataset
 from ifma.datasets.splits import split_pairs
@@ -74,13 +77,15 @@ def benchmark(
                 for pair in chosen
             ]
         facts = examine_all(chosen, None, run, largest_px=LARGEST_PAIR_PX)
+        chosen = _with_sound_references(chosen, run)
         standings = [Standing(matcher, not no_gsd_test) for matcher in matchers]
         for matcher in matchers:
             matcher.warm_up()
         for done, pair in enumerate(chosen):
             run.report(done / len(chosen), "Matching")
             with pair.open() as files:
-                trial = Trial(files, facts[pair.name], range_px, run.threads)
+                dsm = DsmTrial(files, pair.reference) if pair.reference else None
+                trial = Trial(files, facts[pair.name], dsm, range_px, run.threads)
                 for note in trial.notes:
                     run.warn(note)
                 for index, standing in enumerate(standings, 1):
@@ -89,19 +94,62 @@ def benchmark(
         for matcher in matchers:
             matcher_figures(matcher.name, matcher.device, matcher.notices, run)
         models = [standing.figures() for standing in standings]
+        for own in models:
+            if empty := [f"{row['pair']}." for row in own["dsm_pairs"] if row["mae"] is None]:
+                run.warn(
+                    f"{own['model']} gave no height on the reference, so its DSM figures leave out: "
+                    f"{listed(empty)}"
+                )
         figures = {
             "layout": found.layout,
             "split": part,
             "pair_count": len(chosen),
             "range_px": range_px and list(range_px),
         }
-        figures |= {name: models[0][name] for name in ("epe", "d1", "completeness")} | {"models": models}
-        summary = [f"Scored {part} pairs of {found.layout} ({len(chosen):,}), pooling their pixels."]
-        scores = "{model}: EPE {epe:.3f} px, D1 {d1:.2f}%, {milliseconds:,.0f} ms a pair on {device}."
-        summary += [scores.format(**own) for own in models if own["pixels"]]
+        figures |= {name: models[0][name] for name in ("epe", "d1", "completeness", *HEADLINE)} | {
+            "models": models
+        }
+        summary = _summary(found.layout, part, chosen, models)
         result = run.result({"output": folder, **outputs}, figures, summary, paths["report"])
         write_tables(paths, result)
         return result
+
+
+def _summary(layout: str, part: str, pairs: list[LabelledPair], models: list[dict]) -> list[str]:
+    labelled = sum(pair.truth is not None for pair in pairs)
+    pooled = (
+        "their pixels" if labelled == len(pairs) else f"the pixels of the {labelled:,} with true disparity"
+    )
+    how = f"pooling {pooled}" if labelled else "which have no true disparity"
+    summary = [f"Scored {part} pairs of {layout} ({len(pairs):,}), {how}."]
+    scores = "{model}: EPE {epe:.3f} px, D1 {d1:.2f}%, {milliseconds:,.0f} ms a pair on {device}."
+    summary += [scores.format(**own) for own in models if own["pixels"]]
+    summary += [sentence for own in models for sentence in dsm_sentences(own)]
+    if bare := {row["area"] for row in models[0]["dsm_pairs"] if row["blanked"] is None}:
+        summary.append(f"Water and trees count in {len(bare):,} area(s), whose reference has no _CLS.tif.")
+    return summary
+
+
+def _with_sound_references(pairs: list[LabelledPair], run: Run) -> list[LabelledPair]:
+    """Those with something to score. Raises InputError now, not hours into the matching."""
+
+    def check(pair: LabelledPair) -> InputError | str | None:
+        try:
+            with pair.open() as files:
+                return DsmTrial(files, pair.reference).omission if pair.reference else None
+        except InputError as error:
+            return error
+
+    outcomes = list(run.map(check, pairs, (0, 0), "Checking the references"))
+    if problems := sorted({str(outcome) for outcome in outcomes if isinstance(outcome, InputError)}):
+        raise InputError(listed(problems))
+    omissions = sorted({outcome for outcome in outcomes if isinstance(outcome, str)})
+    kept = [pair for pair, omission in zip(pairs, outcomes, strict=True) if pair.truth or not omission]
+    if not kept:
+        raise InputError(f"No pair can be scored. {listed(omissions)} Give other pairs.")
+    if omissions:
+        run.warn(f"No DSM score: {listed(omissions)}")
+    return kept
 
 
 def _choose(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ifma.datasets.recorded_reference import reference_entry
 from ifma.errors import InputError
 from ifma.geometry.box import Box
 from ifma.io.areas import read_area
@@ -107,7 +108,8 @@ def rectify(
                     run,
                 )
                 figures, summary = figures | found, summary + sentences
-            write_geometry(paths["geometry"], scene.pair.cameras, rectification, figures)
+            source = reference_entry(lidar.path, folder) if lidar else {}
+            write_geometry(paths["geometry"], scene.pair.cameras, rectification, figures | source)
             return run.result({"output": folder, **outputs}, figures, summary)
 
 
