@@ -15,6 +15,15 @@ from .base import LEARNING_GROUP, OUTPUT, EngineAlgorithm
 from .outputs import REPORT, SECONDS, file, number, page, text
 
 _TABLES = {"models": "model", "regions": "region", "iterations": "iteration", "gsd": "GSD", "pairs": "pair"}
+_DSM_TABLES = {"dsm_sets": "test set", "dsm_areas": "area", "dsm_pairs": "pair"}
+_DSM_FIGURES = {
+    "dsm_mae": "DSM MAE (m)",
+    "dsm_deviation": "deviation of the DSM MAE over areas (m)",
+    "dsm_rmse": "DSM RMSE (m)",
+    "dsm_completeness": "DSM completeness (%)",
+    "dsm_unregistered_mae": "unregistered DSM MAE (m)",
+    "dsm_shift_m": "DSM's horizontal shift (m)",
+}
 
 
 class BenchmarkAlgorithm(EngineAlgorithm):
@@ -23,12 +32,14 @@ class BenchmarkAlgorithm(EngineAlgorithm):
     makes_layers = False
     outputs = (
         *(file(f"{key.upper()}_CSV", f"Figures by {row}", key) for key, row in _TABLES.items()),
+        *(file(f"{key.upper()}_CSV", f"DSM figures by {row}", key) for key, row in _DSM_TABLES.items()),
         REPORT,
         page("HTML", "Benchmark report", "html"),
         *(
             number(key.upper(), f"First model: {FIGURE_LABELS[key]}", key)
             for key in ("epe", "d1", "completeness")
         ),
+        *(number(key.upper(), f"First model: {label}", key) for key, label in _DSM_FIGURES.items()),
         number("MILLISECONDS", "First model: time for a pair (ms)", "models", 0, "milliseconds"),
         number("PAIR_COUNT", "Pairs scored", "pair_count"),
         text("SPLIT_USED", "Part of the data set scored", "split"),

@@ -65,14 +65,20 @@ class BenchmarkPage(QWidget):
         rows, label = model["iterations"], FIGURE_LABELS[figure]
         scored = {_CARDS[row["output"]]: row for row in rows if row["output"] in _CARDS} | {"Final": model}
         cards = [Card(name, [(_text(row[figure], figure), None)]) for name, row in scored.items()]
+        if model.get("dsm_mae") is not None:
+            spread = "" if model["dsm_deviation"] is None else f" ± {model['dsm_deviation']:.2f}"
+            cards.append(Card("DSM MAE", [(f"{model['dsm_mae']:.2f}{spread} m", None)]))
         self.cards.show_cards([*cards, Card("Time (ms)", [(f"{model['milliseconds']:,.0f}", None)])])
+        absence = (
+            "No true disparity was scored." if model["epe"] is None else "This matcher has no iterations."
+        )
         for plot, title, key in (
             (self.errors, f"{label} after each iteration", figure),
             (self.worse, "Pairs worse than after the last plain iteration (%)", f"pairs_worse_{figure}"),
         ):
             named = zip(curves_of(rows, key).items(), cycle(CURVE_COLOURS))
             curves = [Curve(points, colour, name) for (name, points), colour in named]
-            plot.show_chart(Chart(title, "Iteration", curves, absence="This matcher has no iterations."))
+            plot.show_chart(Chart(title, "Iteration", curves, absence=absence))
 
     def _open_report(self) -> None:
         open_page(self._folder / "report.html", self.status.setText)
