@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from qgis.gui import QgsCheckableComboBox
 from qgis.PyQt.QtCore import Qt
@@ -11,9 +12,17 @@ from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QSizePolicy
 from ifma.options import Kind
 
 from .algorithms.arguments import MODEL_SEPARATOR, models_in
+from .settings import Settings
 from .training.models import trained_models
+from .translation import tr
 
 _MODEL_FILES = "Models (*.safetensors)"
+
+
+def _in_models_folder() -> list[str]:
+    folder = Settings.load().models_folder
+    patterns = ("*.safetensors", "*/model.safetensors") if folder else ()
+    return sorted(str(path) for pattern in patterns for path in Path(folder).glob(pattern))
 
 
 class _RefreshingBox(QComboBox):
@@ -37,7 +46,7 @@ class Chooser(QWidget):
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self.box)
-        row.addWidget(QToolButton(text="…", toolTip="Browse", clicked=self._on_browse))
+        row.addWidget(QToolButton(text="…", toolTip=tr("Browse"), clicked=self._on_browse))
         self.set_value("")
 
     def new_box(self) -> QComboBox:
@@ -62,7 +71,7 @@ class Chooser(QWidget):
 
     def browse(self) -> str:
         """The new value, or nothing."""
-        return QFileDialog.getExistingDirectory(self, "Choose a folder", self.value())
+        return QFileDialog.getExistingDirectory(self, tr("Choose a folder"), self.value())
 
     def _on_browse(self) -> None:
         if value := self.browse():
@@ -71,15 +80,15 @@ class Chooser(QWidget):
 
 class GridChooser(Chooser):
     def browse(self) -> str:
-        return QFileDialog.getOpenFileName(self, "Choose a geoid grid", self.value())[0]
+        return QFileDialog.getOpenFileName(self, tr("Choose a geoid grid"), self.value())[0]
 
 
 class ModelChooser(Chooser):
     def choices(self) -> list[str]:
-        return [*super().choices(), *trained_models()]
+        return list(dict.fromkeys([*super().choices(), *trained_models(), *_in_models_folder()]))
 
     def browse(self) -> str:
-        return QFileDialog.getOpenFileName(self, "Choose a model", self.value(), _MODEL_FILES)[0]
+        return QFileDialog.getOpenFileName(self, tr("Choose a model"), self.value(), _MODEL_FILES)[0]
 
 
 class ModelsChooser(ModelChooser):
@@ -97,7 +106,7 @@ class ModelsChooser(ModelChooser):
         self.box.setCheckedItems(models)
 
     def browse(self) -> str:
-        files = QFileDialog.getOpenFileNames(self, "Choose models", "", _MODEL_FILES)[0]
+        files = QFileDialog.getOpenFileNames(self, tr("Choose models"), "", _MODEL_FILES)[0]
         return MODEL_SEPARATOR.join([*self.box.checkedItems(), *files])
 
 

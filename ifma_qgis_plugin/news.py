@@ -1,4 +1,4 @@
-"""What algorithms tell the docks, from any thread."""
+"""What algorithms tell the desktop, from any thread."""
 
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
@@ -6,6 +6,9 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 class _News(QObject):
     training_began = pyqtSignal(object)  # A LiveRun.
     benchmark_ended = pyqtSignal(object)  # Its folder.
+    sample_ended = pyqtSignal()
+    extra_missing = pyqtSignal(str)
+    engine_changed = pyqtSignal()
 
 
 NEWS = _News()

@@ -8,6 +8,7 @@ from qgis.core import QgsApplication
 
 from .provider import IfmaProvider
 from .training.live import stop_all
+from .translation import install_translation, remove_translation
 
 
 class IfmaPlugin:
@@ -21,6 +22,7 @@ class IfmaPlugin:
     def initProcessing(self) -> None:
         """qgis_process calls only this; the desktop calls initGui, and may call both."""
         if self.provider is None:
+            install_translation()
             self.provider = IfmaProvider()
             QgsApplication.processingRegistry().addProvider(self.provider)
 
@@ -39,3 +41,4 @@ class IfmaPlugin:
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)
             self.provider = None
+            remove_translation()

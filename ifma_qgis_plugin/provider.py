@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from processing.core.ProcessingConfig import ProcessingConfig, Setting
-from qgis.core import QgsProcessingException, QgsProcessingProvider
+from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ifma import __version__
 
 from . import ICON
 from .algorithms import ALGORITHMS
-from .engine.interpreter import SETTING_LABEL, SETTING_NAME, find_interpreter
+from .engine.interpreter import has_engine
+from .translation import tr
 
 
 class IfmaProvider(QgsProcessingProvider):
@@ -29,17 +29,6 @@ class IfmaProvider(QgsProcessingProvider):
     def svgIconPath(self) -> str:
         return str(ICON)
 
-    def load(self) -> bool:
-        ProcessingConfig.settingIcons[self.name()] = self.icon()
-        setting = Setting(self.name(), SETTING_NAME, SETTING_LABEL, "", valuetype=Setting.FILE)
-        ProcessingConfig.addSetting(setting)
-        ProcessingConfig.readSettings()
-        self.refreshAlgorithms()
-        return True
-
-    def unload(self) -> None:
-        ProcessingConfig.removeSetting(SETTING_NAME)
-
     def loadAlgorithms(self) -> None:
         for algorithm in ALGORITHMS:
             self.addAlgorithm(algorithm())
@@ -52,8 +41,5 @@ class IfmaProvider(QgsProcessingProvider):
 
     def warningMessage(self) -> str:
         """QGIS shows this above each algorithm's parameters."""
-        try:
-            find_interpreter()
-        except QgsProcessingException:
-            return "No engine was found. Run “Set up the engine” once; “Check the installation” tells more."
-        return ""
+        advice = tr("The engine is not ready. Choose Raster ▸ IFMA Stereo ▸ Set up the engine.")
+        return "" if has_engine() else advice

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 
 from ifma.errors import MissingExtraError
 
@@ -12,17 +14,26 @@ from ifma.errors import MissingExtraError
 class Extra:
     module: str
     purpose: str
+    download_mb: int
 
 
 EXTRAS = {
-    "train": Extra("huggingface_hub", "Training from scratch, and models from the Hugging Face hub"),
-    "foundation": Extra("transformers", "Depth Anything and other foundation models"),
-    "cluster": Extra("distributed", "Dask clusters"),
-    "onnx": Extra("onnxruntime", "Segmentation models in ONNX files"),
-    "gemini": Extra("google.genai", "Seasonal variants from Gemini"),
-    "points": Extra("laspy", "LAS and LAZ point clouds"),
-    "terrain": Extra("bulldozer", "Bare terrain, and height above ground"),
+    "train": Extra("huggingface_hub", "Training from scratch, and models from the Hugging Face hub", 6),
+    "foundation": Extra("transformers", "Depth Anything and other foundation models", 29),
+    "cluster": Extra("distributed", "Dask clusters", 5),
+    "onnx": Extra("onnxruntime", "Models in ONNX files", 27),
+    "gemini": Extra("google.genai", "Seasonal variants from Gemini", 11),
+    "points": Extra("laspy", "LAS and LAZ point clouds", 1),
+    "terrain": Extra("bulldozer", "Bare terrain, and height above ground", 57),
 }
+
+
+def installed_extras() -> list[str]:
+    found = []
+    for name, extra in EXTRAS.items():
+        with suppress(ImportError):  # For a module whose parent is absent too.
+            found += [name] if find_spec(extra.module) else []
+    return found
 
 
 def require_extra(name: str, needed_by: str) -> None:

@@ -8,6 +8,7 @@ from .evaluate import EvaluateAlgorithm
 from .match import MatchAlgorithm
 from .rectify import RectifyAlgorithm
 from .render import RenderAlgorithm
+from .sample import SampleAlgorithm
 from .setup import SetupAlgorithm
 from .train import TrainAlgorithm
 from .triangulate import TriangulateAlgorithm
@@ -22,6 +23,7 @@ ALGORITHMS = (
     TrainAlgorithm,
     BenchmarkAlgorithm,
     *adapting.ALGORITHMS,
+    SampleAlgorithm,
     RenderAlgorithm,
     DoctorAlgorithm,
     SetupAlgorithm,

@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterDefinition,
     QgsProcessingParameterRasterDestination,
 )
 from qgis.PyQt.QtGui import QIcon
@@ -24,6 +25,7 @@ from .. import ICON
 from ..engine.interpreter import find_interpreter
 from ..engine.runner import Result, run_engine
 from ..layers import Layer, do_not_load, load_on_completion
+from ..translation import tr
 from .arguments import arguments_for
 from .files import is_on_disk, listed
 from .outputs import Output
@@ -46,17 +48,22 @@ class IfmaAlgorithm(QgsProcessingAlgorithm):
     def createInstance(self) -> IfmaAlgorithm:
         return type(self)()
 
+    def addParameter(self, parameter: QgsProcessingParameterDefinition, createOutput: bool = True) -> bool:
+        parameter.setDescription(tr(parameter.description()))
+        parameter.setHelp(tr(parameter.help()))
+        return super().addParameter(parameter, createOutput)
+
     def name(self) -> str:
         return self.command.name
 
     def displayName(self) -> str:
-        return self.command.title
+        return tr(self.command.title)
 
     def groupId(self) -> str:
         return self.toolbox_group[0]
 
     def group(self) -> str:
-        return self.toolbox_group[1]
+        return tr(self.toolbox_group[1])
 
     def icon(self) -> QIcon:
         return QIcon(str(ICON))
@@ -68,14 +75,14 @@ class IfmaAlgorithm(QgsProcessingAlgorithm):
         return ["ifma", "stereo", "satellite", "rpc", "photogrammetry", "dsm", "dem"]
 
     def shortDescription(self) -> str:
-        return self.command.summary
+        return tr(self.command.summary)
 
     def shortHelpString(self) -> str:
         parameters = [
             f"<b>{_plain(parameter.description())}</b>: {_plain(parameter.help())}"
             for parameter in self.parameterDefinitions()
         ]
-        return "\n".join([_plain(self.command.summary), *parameters])
+        return "\n".join([_plain(self.shortDescription()), *parameters])
 
 
 class EngineAlgorithm(IfmaAlgorithm):
@@ -101,7 +108,7 @@ class EngineAlgorithm(IfmaAlgorithm):
                 load.setHelp("Open the folder's layers when the run ends.")
                 self.addParameter(load)
         for output in self.outputs:
-            self.addOutput(output.definition(output.name, output.label))
+            self.addOutput(output.definition(output.name, tr(output.label)))
 
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
@@ -121,7 +128,9 @@ class EngineAlgorithm(IfmaAlgorithm):
         for definition in self.parameterDefinitions():
             name = definition.name()
             if name not in unchecked and not definition.checkValueIsAcceptable(parameters.get(name), context):
-                return False, f"“{definition.description()}” ({name}) cannot be {parameters.get(name)!r}."
+                return False, tr("“{}” ({}) cannot be {!r}.").format(
+                    definition.description(), name, parameters.get(name)
+                )
         return True, ""
 
     def prepareAlgorithm(

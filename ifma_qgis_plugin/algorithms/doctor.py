@@ -16,7 +16,9 @@ from qgis.core import (
 
 from ifma.options import COMMANDS
 
+from ..diagnostics import diagnostics
 from ..engine.runner import run_engine
+from ..translation import tr
 from .base import OUTPUT, TOOLS_GROUP, EngineAlgorithm
 
 
@@ -27,11 +29,12 @@ class DoctorAlgorithm(EngineAlgorithm):
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         # Without a parameter, the toolbox would run this on the main thread and show no log.
         page = QgsProcessingParameterFileDestination(OUTPUT, "Findings", "HTML files (*.html)", optional=True)
-        page.setHelp("A page with what the log says, to keep or to attach to a bug report.")
+        page.setHelp("The diagnostics report as a page, to keep or to attach to a bug report.")
         self.addParameter(page)
-        self.addOutput(QgsProcessingOutputString("PYTHON", "The engine's interpreter"))
-        self.addOutput(QgsProcessingOutputString("DEVICES", "Devices"))
-        self.addOutput(QgsProcessingOutputString("MODELS", "Matchers"))
+        self.addOutput(QgsProcessingOutputString("PYTHON", tr("The engine's interpreter")))
+        self.addOutput(QgsProcessingOutputString("DEVICES", tr("Devices")))
+        self.addOutput(QgsProcessingOutputString("MODELS", tr("Matchers")))
+        self.addOutput(QgsProcessingOutputString("SUMMARY", tr("What the engine reports")))
 
     def run_command(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -41,13 +44,16 @@ class DoctorAlgorithm(EngineAlgorithm):
             "PYTHON": str(self.python),
             "DEVICES": ", ".join(result["devices"]),
             "MODELS": ", ".join(result["models"]),
+            "SUMMARY": "\n".join(result["summary"]),
         }
         page = self.parameterAsFileOutput(parameters, OUTPUT, context)
         if not page:
             return findings
-        lines = escape("\n".join([f"Interpreter: {self.python}", *result["summary"]]))
+        lines = escape(diagnostics(result["summary"]))
         try:
             Path(page).write_text(f'<meta charset="utf-8"><pre>{lines}</pre>\n', encoding="utf-8")
         except OSError as error:
-            raise QgsProcessingException(f"{page} cannot be written: {error.strerror}.") from None
+            raise QgsProcessingException(
+                tr("{} cannot be written: {}.").format(page, error.strerror)
+            ) from None
         return {OUTPUT: page, **findings}

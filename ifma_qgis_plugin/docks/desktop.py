@@ -10,51 +10,47 @@ from qgis.PyQt.QtCore import QObject, Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
 
-from .. import ICON, RESOURCES
+from .. import RESOURCES
+from ..dialogs.menu import Menu
 from ..news import NEWS
 from ..training.live import LiveRun
+from ..translation import tr
 from .catalogue import Catalogue
-from .launching import open_algorithm
 from .shell import Dock
-
-_TITLE = "IFMA Stereo"
 
 
 class Desktop(QObject):
     def __init__(self, iface: QgisInterface) -> None:
         super().__init__()
         self._iface, self.catalogue = iface, Catalogue(iface, self)
-        self.accuracy = Dock("Accuracy", "accuracy.AccuracyPanel", iface, self.catalogue)
-        self.inspector = Dock("Match inspector", "inspector.InspectorPanel", iface, self.catalogue)
-        self.training = Dock("Training", "training.TrainingPanel", iface, self.catalogue)
+        self.accuracy = Dock(tr("Accuracy"), "accuracy.AccuracyPanel", iface, self.catalogue)
+        self.inspector = Dock(tr("Match inspector"), "inspector.InspectorPanel", iface, self.catalogue)
+        self.training = Dock(tr("Training"), "training.TrainingPanel", iface, self.catalogue)
         self._docks = (self.accuracy, self.inspector, self.training)
         self.accuracy.built.connect(lambda: self.accuracy.panel.pointed.connect(self._inspect))
-        make_dsm = QAction(QIcon(str(ICON)), "DSM from stereo images…", self)
-        make_dsm.triggered.connect(lambda: open_algorithm("ifma:dsm", {}))
-        self._actions = [
-            make_dsm,
-            self._add_dock(self.accuracy, Qt.DockWidgetArea.RightDockWidgetArea, "accuracy.svg"),
-            self._add_dock(self.inspector, Qt.DockWidgetArea.BottomDockWidgetArea, "inspector.svg"),
-            self._add_dock(
-                self.training, Qt.DockWidgetArea.RightDockWidgetArea, "training.svg", self.accuracy
-            ),
+        right, bottom = Qt.DockWidgetArea.RightDockWidgetArea, Qt.DockWidgetArea.BottomDockWidgetArea
+        toggles = [
+            self._add_dock(self.accuracy, right, "accuracy.svg"),
+            self._add_dock(self.inspector, bottom, "inspector.svg"),
+            self._add_dock(self.training, right, "training.svg", self.accuracy),
         ]
-        self._toolbar = iface.addToolBar(_TITLE)
-        self._toolbar.setObjectName("IfmaToolbar")
-        self._toolbar.addActions(self._actions)
-        for action in self._actions:
-            iface.addPluginToRasterMenu(_TITLE, action)
-        NEWS.training_began.connect(self._follow_training)
-        NEWS.benchmark_ended.connect(self._show_benchmark)
+        self.menu = Menu(iface, toggles)
+        for dock in self._docks:
+            dock.pyqtgraph_wanted.connect(self.menu.offer_pyqtgraph)
+        self._subscriptions = (
+            (NEWS.training_began, self._follow_training),
+            (NEWS.benchmark_ended, self._show_benchmark),
+            (NEWS.sample_ended, self._show_accuracy),
+            (NEWS.extra_missing, self.menu.offer_extra),
+            *((NEWS.engine_changed, dock.try_again) for dock in self._docks),
+        )
+        for signal, slot in self._subscriptions:
+            signal.connect(slot)
 
     def remove(self) -> None:
-        NEWS.training_began.disconnect(self._follow_training)
-        NEWS.benchmark_ended.disconnect(self._show_benchmark)
-        for action in self._actions:
-            self._iface.removePluginRasterMenu(_TITLE, action)
-        self._iface.mainWindow().removeToolBar(self._toolbar)
-        self._toolbar.setObjectName("")
-        self._toolbar.deleteLater()
+        for signal, slot in self._subscriptions:
+            signal.disconnect(slot)
+        self.menu.remove()
         for dock in self._docks:
             dock.visibilityChanged.disconnect(self._on_visibility)
             dock.remove()
@@ -84,8 +80,11 @@ class Desktop(QObject):
         if self.training.panel is not None:
             self.training.panel.follow(run)
 
-    def _show_benchmark(self, folder: Path) -> None:
+    def _show_accuracy(self) -> None:
         self.accuracy.setUserVisible(True)
+
+    def _show_benchmark(self, folder: Path) -> None:
+        self._show_accuracy()
         if self.accuracy.panel is not None:
             self.accuracy.panel.buttons.open_folder(folder)
 

@@ -63,7 +63,7 @@ class InspectorEngine(QObject):
             self._fail(str(error))
             return
         environment = QProcessEnvironment()
-        for name, value in engine_environment().items():
+        for name, value in engine_environment(python).items():
             environment.insert(name, value)
         self._stderr = b""
         self.process.setProcessEnvironment(environment)

@@ -22,9 +22,11 @@ def open_algorithm(algorithm: str, parameters: dict[str, Any]) -> None:
     _dialogs[-1].show()
 
 
-def start_algorithm(algorithm: str, parameters: dict[str, Any]) -> QgsProcessingAlgRunnerTask:
+def start_algorithm(
+    algorithm: str, parameters: dict[str, Any], feedback: QgsProcessingFeedback | None = None
+) -> QgsProcessingAlgRunnerTask:
     """As one of QGIS's background tasks."""
-    context, feedback = QgsProcessingContext(), QgsProcessingFeedback()
+    context, feedback = QgsProcessingContext(), feedback or QgsProcessingFeedback()
     definition = QgsApplication.processingRegistry().algorithmById(algorithm)
     task = QgsProcessingAlgRunnerTask(definition, parameters, context, feedback)
     # The task owns neither, and may outlast the plugin: this connection holds them for as long as it lives.

@@ -2,44 +2,29 @@
 
 from __future__ import annotations
 
-from importlib import import_module, invalidate_caches
+from importlib import import_module
 from typing import Any
 
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
+from ..engine.plotting import import_pyqtgraph
+from ..translation import tr
 from .catalogue import Catalogue
 from .widgets import plain_label
-
-_ADVICE = """\
-This dock draws with pyqtgraph, which QGIS's Python cannot import ({error}). The algorithms in the \
-Processing toolbox work without it.
-
-Install it for QGIS's own Python:
-
-Windows, in the OSGeo4W Shell:
-python -m pip install --no-deps pyqtgraph colorama
-
-Debian or Ubuntu:
-sudo apt install python3-pyqtgraph
-
-conda:
-conda install -c conda-forge pyqtgraph
-
-macOS, with the python3 inside QGIS.app:
-python3 -m pip install --user --no-deps pyqtgraph colorama"""
 
 
 class Dock(QgsDockWidget):
     """`panel_name` is `module.Class`. The panel has `set_open`; any part may have `shut_down`."""
 
     built = pyqtSignal()
+    pyqtgraph_wanted = pyqtSignal()
 
     def __init__(self, title: str, panel_name: str, iface: QgisInterface, catalogue: Catalogue) -> None:
         super().__init__(title, iface.mainWindow())
         self._panel_name, self._iface, self._catalogue = panel_name, iface, catalogue
-        self.setObjectName("Ifma" + title.title().replace(" ", ""))
+        self.setObjectName("Ifma" + panel_name.partition(".")[0].title())
         self.panel: Any = None
         self.is_open = False
 
@@ -50,6 +35,10 @@ class Dock(QgsDockWidget):
         if self.panel is not None:
             self.panel.set_open(is_open)
         elif is_open:
+            self._build()
+
+    def try_again(self) -> None:
+        if self.is_open and self.panel is None:
             self._build()
 
     def remove(self) -> None:
@@ -63,9 +52,8 @@ class Dock(QgsDockWidget):
 
     def _build(self) -> None:
         older = self.widget()
-        invalidate_caches()
         try:
-            import_module("pyqtgraph")
+            import_pyqtgraph()
         except Exception as error:  # One that is too old for NumPy fails in other ways than ImportError.
             self.setWidget(self._advice(error))
         else:
@@ -78,12 +66,16 @@ class Dock(QgsDockWidget):
             older.deleteLater()
 
     def _advice(self, error: Exception) -> QWidget:
-        page, text, retry = QWidget(), plain_label(_ADVICE.format(error=error)), QPushButton("Try again")
+        advice = tr(
+            "This dock draws with pyqtgraph, which QGIS's Python cannot import ({}). The set-up can fetch a "
+            "private copy, and leaves QGIS's own packages as they are. The algorithms work without it."
+        )
+        page, text, fetch = QWidget(), plain_label(advice.format(error)), QPushButton(tr("Get pyqtgraph…"))
         text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        retry.clicked.connect(self._build)
+        fetch.clicked.connect(self.pyqtgraph_wanted)
         layout = QVBoxLayout(page)
         layout.addWidget(text)
-        layout.addWidget(retry, alignment=Qt.AlignmentFlag.AlignLeft)
+        layout.addWidget(fetch, alignment=Qt.AlignmentFlag.AlignLeft)
         layout.addStretch()
         page.setMinimumWidth(24 * page.fontMetrics().height())
         return page

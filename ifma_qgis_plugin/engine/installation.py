@@ -1,59 +1,102 @@
-"""Making a virtual environment with the engine's dependencies."""
+"""The steps of a set-up. The caller holds the environment's lock."""
 
 from __future__ import annotations
 
-import os
 import shutil
-import sys
+from dataclasses import replace
 from pathlib import Path
 
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsProcessingMultiStepFeedback
 
-from .. import PLUGIN_FOLDER
-from .process import clean_environment, run_process
+from ifma.options import COMMANDS
 
-TORCH = "torch==2.13.0"  # The release that the shipped weights are tested with.
-SUITABILITY_PROBE = "import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))"
+from ..translation import tr
+from .base_python import find_base_python
+from .environment import Environment, Record, delete
+from .pip import PIP, Pip
+from .plan import Plan
+from .plotting import PACKAGES_BY_QGIS, kind_of_qgis, private_folder
+from .runner import run_engine
 
-
-def venv_interpreter(venv: Path) -> Path:
-    return venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-
-
-def install_commands(base_python: str, venv: Path) -> list[list[str]]:
-    # An editable install holds the dependencies and only a pointer to the plugin's code.
-    pip_install = [str(venv_interpreter(venv)), "-m", "pip", "install"]
-    return [
-        [base_python, "-m", "venv", str(venv)],
-        [*pip_install, TORCH, "--editable", f"{PLUGIN_FOLDER}[all]"],
-    ]
+# A source package would need a compiler, and Python compiles what it uses by itself.
+_QUICKLY = ("--prefer-binary", "--no-compile")
 
 
-def find_base_python(given: str, feedback: QgsProcessingFeedback) -> str:
-    """The given interpreter, or else the first on PATH or in QGIS that can make the environment."""
-    # Never sys.executable: on Windows and macOS that is QGIS itself.
-    usual = ["python3", "python", f"{sys.prefix}/bin/python3", f"{sys.prefix}/python.exe"]
-    candidates = [given] if given else usual
-    environment = clean_environment()
-    for candidate in candidates:
-        python = shutil.which(candidate, path=environment.get("PATH"))
-        if python and run_process([python, "-c", SUITABILITY_PROBE], environment, feedback).exit_code == 0:
-            return python
-    raise QgsProcessingException(
-        f"Found no Python 3.10 or newer with its venv module (tried {', '.join(candidates)}). "
-        "Install one, on Debian and Ubuntu with python3-venv, and give it as “Python interpreter”."
-    )
+def install(plan: Plan, given_python: str, feedback: QgsProcessingFeedback) -> None:
+    """The record says 'unfinished' from before the first change until the self-test has passed."""
+    environment, download_gb = plan.environment, plan.sizes_gb()[0]
+    steps = QgsProcessingMultiStepFeedback(2, feedback)
+    feedback.pushInfo(plan.describe())
+    if plan.kept:
+        feedback.setProgressText(tr("Fetching the packages"))
+        pip = Pip(environment.python, environment.downloads, plan.wheels, steps)
+        # So that a lost connection leaves a working engine as it is.
+        _install_pyqtgraph(pip, environment)
+        pip.run("install", "--dry-run", *_QUICKLY, *plan.pip_arguments(), download_gb=download_gb)
+        environment.write(plan.record(is_finished=False))
+    else:
+        feedback.setProgressText(tr("Making the environment"))
+        base_python = find_base_python(given_python)
+        environment.write(plan.record(is_finished=False))
+        delete(environment.venv, environment.compiled)
+        _check_space(plan)
+        pip = Pip.in_new_venv(base_python, environment.venv, environment.downloads, plan.wheels, steps)
+        feedback.setProgressText(tr("Fetching the packages"))
+        _install_pyqtgraph(pip, environment)
+    pip.run("install", *_QUICKLY, *plan.pip_arguments(), download_gb=download_gb)
+    steps.setCurrentStep(1)
+    devices = run_engine(environment.python, COMMANDS["doctor"], [], steps)["devices"]
+    if plan.build.needs_card and not any(device.startswith("cuda") for device in devices):
+        raise QgsProcessingException(
+            tr("PyTorch's CUDA build finds no card. Update NVIDIA's driver, or choose the build 'cpu'.")
+        )
+    delete(environment.downloads)
+    environment.write(plan.record(is_finished=True))
 
 
-def install(base_python: str, venv: Path, feedback: QgsProcessingFeedback) -> None:
-    """Make or update `venv`. A new one that is left unfinished is removed, so that it is never picked."""
-    was_there = venv.exists()
-    try:
-        for command in install_commands(base_python, venv):
-            ending = run_process(command, clean_environment(), feedback)
-            if ending.exit_code != 0:
-                raise QgsProcessingException(f"Setting up {venv} failed:\n{ending.stderr_tail}")
-    except QgsProcessingException:
-        if not was_there:
-            shutil.rmtree(venv, ignore_errors=True)
-        raise
+def install_only_pyqtgraph(
+    environment: Environment, given_python: str, wheels: str, feedback: QgsProcessingFeedback
+) -> None:
+    pip = _passing_pip(environment, given_python, wheels, feedback)
+    _install_pyqtgraph(pip, environment)
+    delete(environment.downloads)
+
+
+def download(plan: Plan, given_python: str, feedback: QgsProcessingFeedback) -> None:
+    """Fill the plan's folder of wheels, for a like machine that has no connection."""
+    online, download_gb = replace(plan, wheels=""), plan.sizes_gb()[0]
+    feedback.pushInfo(tr("Downloads about {:.1f} GB into {}.").format(download_gb, plan.wheels))
+    pip = _passing_pip(plan.environment, given_python, "", feedback)
+    into = ("download", "--dest", plan.wheels, "--only-binary=:all:")
+    pip.run(*into, PIP, *online.pip_arguments(), download_gb=download_gb)
+    for packages in PACKAGES_BY_QGIS.values():
+        pip.run(*into, "--no-deps", *packages)
+    delete(plan.environment.downloads)
+
+
+def _passing_pip(
+    environment: Environment, given_python: str, wheels: str, feedback: QgsProcessingFeedback
+) -> Pip:
+    """In an environment that goes with the downloads."""
+    base_python, scratch = find_base_python(given_python), environment.downloads
+    environment.write(environment.record() or Record())
+    delete(scratch / "venv")
+    return Pip.in_new_venv(base_python, scratch / "venv", scratch, wheels, feedback)
+
+
+def _install_pyqtgraph(pip: Pip, environment: Environment) -> None:
+    if private_folder().is_dir():
+        return
+    draft = environment.downloads / "pyqtgraph"
+    delete(draft)
+    pip.run("install", *_QUICKLY, "--no-deps", "--target", str(draft), *PACKAGES_BY_QGIS[kind_of_qgis()])
+    environment.for_qgis.mkdir(exist_ok=True)
+    draft.rename(private_folder())
+
+
+def _check_space(plan: Plan) -> None:
+    folder: Path = plan.environment.folder
+    needed_gb, free_gb = sum(plan.sizes_gb()), shutil.disk_usage(folder).free / 1e9
+    if free_gb < needed_gb and not plan.wheels:  # A folder's build, and so its size, is not known.
+        advice = tr("The set-up needs about {:.1f} GB, and the disk of {} has {:.1f} GB free. Free some.")
+        raise QgsProcessingException(advice.format(needed_gb, folder, free_gb))

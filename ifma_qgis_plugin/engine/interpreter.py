@@ -6,17 +6,22 @@ import os
 import shutil
 from pathlib import Path
 
-from qgis.core import QgsProcessingException, QgsSettings
+from qgis.core import QgsProcessingException
 from qgis.PyQt.QtCore import QStandardPaths
 
 from .. import PLUGIN_FOLDER
-from .installation import install_commands, venv_interpreter
-from .process import printable
+from ..settings import Settings
+from ..translation import tr
+from .environment import Environment, venv_interpreter
+from .requirements import requirements_with
 
 VARIABLE = "IFMA_PYTHON"
-SETTING_NAME = "IFMA_ENGINE_PYTHON"
-SETTING_LABEL = "Engine's Python interpreter"
-SETTING_PLACE = f"Settings ▸ Options ▸ Processing ▸ Providers ▸ IFMA Stereo ▸ {SETTING_LABEL}"
+
+
+class NotSetUpError(QgsProcessingException):
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"{fault} {tr('Run “Set up the engine” (qgis_process run ifma:setup).')}")
+        self.fault = fault
 
 
 def user_folder() -> Path:
@@ -25,44 +30,51 @@ def user_folder() -> Path:
     return Path(data_folder) / "ifma-stereo"
 
 
-def user_venv() -> Path:
-    return user_folder() / "engine"
+def managed_environment() -> Environment:
+    return Environment(user_folder() / "engine")
 
 
 def chosen_interpreter() -> tuple[str, str] | None:
     """The interpreter that the user named, and where they named it."""
-    setting = QgsSettings().value(f"Processing/Configuration/{SETTING_NAME}", "", type=str)
-    for value, origin in ((os.environ.get(VARIABLE), f"The variable {VARIABLE}"), (setting, SETTING_PLACE)):
-        if value:
-            return value, origin
+    if value := os.environ.get(VARIABLE):
+        return value, tr("The variable {}").format(VARIABLE)
+    if value := Settings.load().interpreter:
+        return value, tr("Settings ▸ Options ▸ IFMA Stereo")
     return None
 
 
 def find_interpreter() -> Path:
     """Raise QgsProcessingException, with the remedy, when there is no engine or the chosen one is absent."""
-    chosen = chosen_interpreter()
-    if chosen is not None:
+    if chosen := chosen_interpreter():
         value, origin = chosen
         program = shutil.which(str(Path(value).expanduser()))
         if program is None:
-            raise QgsProcessingException(
-                f"{origin} names {value}, which is not a program. "
+            advice = tr(
+                "{} names {}, which is not a program. "
                 "Give the Python interpreter of the engine's environment, or leave it empty."
             )
+            raise QgsProcessingException(advice.format(origin, value))
         return Path(program)
-    for venv in (user_venv(), PLUGIN_FOLDER / ".dev" / "engine"):
-        if venv_interpreter(venv).exists():
-            return venv_interpreter(venv)
-    raise QgsProcessingException(f"IFMA Stereo's engine is not set up. {_how_to_get_an_engine()}")
+    managed, in_checkout = managed_environment(), venv_interpreter(PLUGIN_FOLDER / ".dev" / "engine")
+    record = managed.record()
+    if record is None and in_checkout.exists():
+        return in_checkout
+    if record is None or not record.build:
+        fault = tr("IFMA Stereo's engine is not set up.")
+    elif not record.is_finished:
+        fault = tr("The engine's set-up did not finish.")
+    elif not managed.python.exists():
+        fault = tr("The Python that the engine was made from is gone.")
+    elif not set(requirements_with(())) <= set(record.requirements):
+        fault = tr("This version of the plugin needs newer packages.")
+    else:
+        return managed.python
+    raise NotSetUpError(fault)
 
 
-def _how_to_get_an_engine() -> str:
-    commands = install_commands("python" if os.name == "nt" else "python3", user_venv())
-    return "\n".join(
-        [
-            "Run “Set up the engine” in the Processing toolbox (qgis_process run ifma:setup), "
-            "or type this in a terminal, with Python 3.10 or newer:",
-            *map(printable, commands),
-            f"To use another environment, set {VARIABLE} or {SETTING_PLACE}.",
-        ]
-    )
+def has_engine() -> bool:
+    try:
+        find_interpreter()
+    except QgsProcessingException:
+        return False
+    return True

@@ -10,13 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import processing
-from processing.core.Processing import Processing
 from qgis.core import (
-    QgsApplication,
     QgsMapLayer,
     QgsMapRendererSequentialJob,
     QgsMapSettings,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
@@ -25,7 +22,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QRect, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QImage, QPainter
 
-from ifma_qgis_plugin.plugin import IfmaPlugin
+from devtools.headless import headless_qgis
 
 PANEL_PX = 720
 CAPTION_PX = 44
@@ -98,21 +95,6 @@ def demonstrate(folder: Path) -> None:
     print(f"==> Wrote {folder / 'demo.qgz'} and {folder / 'demo.png'}")
 
 
-def main(folder: Path) -> None:
-    application = QgsApplication([], True)
-    application.initQgis()
-    Processing.initialize()
-    plugin = IfmaPlugin()
-    plugin.initProcessing()
-    try:
-        demonstrate(folder)
-    except QgsProcessingException as error:
-        raise SystemExit(str(error)) from None
-    finally:
-        QgsProject.instance().clear()
-        plugin.unload()
-        application.exitQgis()
-
-
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    with headless_qgis():
+        demonstrate(Path(sys.argv[1]))

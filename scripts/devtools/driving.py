@@ -63,13 +63,13 @@ def pause(seconds: float) -> None:
     loop.exec()
 
 
-def wait_until(condition: Callable[[], object]) -> float:
+def wait_until(condition: Callable[[], object], patience_s: float = _PATIENCE_S) -> float:
     """Return the seconds that it took."""
     start = time.monotonic()
     while not condition():
-        if time.monotonic() - start > _PATIENCE_S:
+        if time.monotonic() - start > patience_s:
             raise TimeoutError("It never happened.")
-        pause(0.005)
+        pause(0.005 if patience_s <= _PATIENCE_S else 0.1)
     return time.monotonic() - start
 
 
@@ -84,6 +84,13 @@ def open_dock(name: str) -> Any:
     if dock.isHidden():
         dock.toggleVisibilityAction().trigger()
     return dock.panel
+
+
+def choose_in_menu(label: str) -> None:
+    """The one entry of Raster ▸ IFMA Stereo whose text starts so."""
+    (menu,) = (own.menu() for own in iface.rasterMenu().actions() if own.text() == "IFMA Stereo")
+    (action,) = (own for own in menu.actions() if own.text().startswith(label))
+    action.trigger()
 
 
 def add_raster(path: Path | str, name: str) -> QgsRasterLayer:

@@ -13,7 +13,7 @@ from devtools import ENVIRONMENTS, ROOT
 from devtools.commands import announce, run
 
 PREFIX = ENVIRONMENTS / "qgis"
-ACTIVATION_SCRIPT = PREFIX / ("activate.bat" if os.name == "nt" else "activate.sh")
+ACTIVATION_SCRIPT = "activate.bat" if os.name == "nt" else "activate.sh"
 PRINT_VARIABLES = "import json, os; print(json.dumps(dict(os.environ)))"
 
 
@@ -43,8 +43,8 @@ class Qgis:
 
 def ensure_qgis(engine_python: Path) -> Qgis:
     """Return a QGIS whose plugin will run `engine_python`."""
-    qgis = None if ACTIVATION_SCRIPT.exists() else _installed()
-    qgis = qgis or _from_conda_forge(engine_python)
+    qgis = None if (PREFIX / ACTIVATION_SCRIPT).exists() else _installed()
+    qgis = qgis or from_conda_forge(engine_python, PREFIX)
     announce(f"Using the QGIS of {qgis.python}")
     return Qgis(qgis.python, {**qgis.variables, "IFMA_PYTHON": str(engine_python)})
 
@@ -69,7 +69,7 @@ def _ensure_folder(name: str, packages: list[str], qgis: Qgis, engine_python: Pa
         announce(f"Setting up {folder}")
         pip = [str(engine_python), "-m", "pip", "--python", str(qgis.python)]
         shutil.rmtree(folder, ignore_errors=True)
-        run(*pip, "install", "--quiet", "--target", folder, *packages)
+        run(*pip, "install", "--quiet", "--no-compile", "--target", folder, *packages)
         stamp.write_text(wanted, encoding="utf-8")
     return folder
 
@@ -92,15 +92,16 @@ def _installed() -> Qgis | None:
     return None
 
 
-def _from_conda_forge(engine_python: Path) -> Qgis:
-    if not ACTIVATION_SCRIPT.exists():
-        announce(f"Setting up QGIS from conda-forge in {PREFIX}")
-        run(engine_python, ROOT / "scripts/devtools/download_qgis.py", PREFIX, ACTIVATION_SCRIPT)
+def from_conda_forge(engine_python: Path, prefix: Path) -> Qgis:
+    script = prefix / ACTIVATION_SCRIPT
+    if not script.exists():
+        announce(f"Setting up QGIS from conda-forge in {prefix}")
+        run(engine_python, ROOT / "scripts/devtools/download_qgis.py", prefix, script)
     if os.name == "nt":
-        python = PREFIX / "python.exe"
-        activated = ["cmd", "/c", "call", str(ACTIVATION_SCRIPT), "&&"]
+        python = prefix / "python.exe"
+        activated = ["cmd", "/c", "call", str(script), "&&"]
     else:
-        python = PREFIX / "bin/python"
-        activated = ["bash", "-c", 'source "$0" && exec "$@"', str(ACTIVATION_SCRIPT)]
+        python = prefix / "bin/python"
+        activated = ["bash", "-c", 'source "$0" && exec "$@"', str(script)]
     printed = subprocess.check_output([*activated, str(python), "-c", PRINT_VARIABLES], text=True)
     return Qgis(python, json.loads(printed.splitlines()[-1]))

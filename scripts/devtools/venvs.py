@@ -25,9 +25,14 @@ def ensure_venv(name: str, *installs: list[str], depends_on: str = "") -> Path:
     if not (python.exists() and stamp.exists()):
         run(sys.executable, "-m", "venv", "--clear", folder)
     for arguments in installs:
-        run(python, "-m", "pip", "install", "--quiet", *arguments)
+        run(python, "-m", "pip", "install", "--quiet", "--no-compile", *arguments)
     stamp.write_text(wanted, encoding="utf-8")
     return python
+
+
+def ensure_packaging_tools() -> Path:
+    """Return the folder of the programs that QGIS's plugin repository and plugin authors use."""
+    return ensure_venv("packaging", ["bandit", "detect-secrets", "pb_tool"]).parent
 
 
 def ensure_engine() -> Path:

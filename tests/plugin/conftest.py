@@ -68,6 +68,35 @@ def project():
     QgsProject.instance().clear()
 
 
+@pytest.fixture
+def settings():
+    """Saves the settings given, until the test ends."""
+    from ifma_qgis_plugin.settings import Settings
+
+    yield lambda **values: Settings(**values).save()
+    Settings().save()
+
+
+@pytest.fixture
+def environment(monkeypatch, tmp_path):
+    """The set-up's folder, moved away from the developer's own."""
+    from ifma_qgis_plugin.engine import interpreter
+
+    monkeypatch.setattr(interpreter, "user_folder", lambda: tmp_path / "données")
+    return interpreter.managed_environment()
+
+
+@pytest.fixture
+def ready_environment(environment):
+    """One that is recorded as finished, though its interpreter is an empty file."""
+    from ifma_qgis_plugin.engine.plan import plan_for
+
+    environment.write(plan_for(environment, "cpu", ["points"], "").record(is_finished=True))
+    environment.python.parent.mkdir(parents=True)
+    environment.python.touch()
+    return environment
+
+
 @pytest.fixture(scope="session")
 def scene(processing, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scene") / "scène d'été"

@@ -1,5 +1,6 @@
 """Runs inside the QGIS desktop: works two docks with the mouse, and records what they show."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -115,12 +116,13 @@ def save_map(name):
 def open_without_pyqtgraph():
     record["imported_early"] = "pyqtgraph" in sys.modules
     sys.modules["pyqtgraph"] = None
-    accuracy()
+    with patch.dict(os.environ, XDG_DATA_HOME=str(FOLDER)):  # Nor a private copy of the developer's.
+        accuracy()
     dock = plugins["ifma_stereo"].desktop.accuracy
     record["advice"] = dock.widget().findChild(QLabel).text()
     del sys.modules["pyqtgraph"]
     pause(0.1)
-    press(dock, "Try again")
+    dock.try_again()
     open_dock("inspector")
     shoot("empty")
 

@@ -138,7 +138,7 @@ def map_picture(record, files, name):
 
 def test_pyqtgraph_is_needed_only_once_a_dock_opens(record):
     assert not record["imported_early"]
-    assert "pip install" in record["advice"]
+    assert "private copy" in record["advice"]
 
 
 def test_the_whole_layer(record, error):

@@ -6,13 +6,11 @@ from pathlib import Path
 from threading import Timer
 
 import pytest
-from qgis.core import QgsApplication, QgsProcessingException, QgsSettings
+from qgis.core import QgsApplication, QgsProcessingException
 
 from ifma_qgis_plugin.engine import interpreter
-from ifma_qgis_plugin.engine.installation import find_base_python, install, venv_interpreter
+from ifma_qgis_plugin.engine.environment import venv_interpreter
 from ifma_qgis_plugin.engine.process import clean_environment, run_process
-
-SETTING = f"Processing/Configuration/{interpreter.SETTING_NAME}"
 
 
 @pytest.fixture
@@ -21,20 +19,13 @@ def empty_venv(tmp_path):
     return tmp_path / "venv"
 
 
-@pytest.fixture
-def settings():
-    yield QgsSettings()
-    QgsSettings().remove(SETTING)
-
-
-def test_the_variable_beats_the_setting_which_beats_the_standard_place(monkeypatch, settings, empty_venv):
-    monkeypatch.setattr(interpreter, "user_venv", lambda: empty_venv)
-    settings.setValue(SETTING, sys.executable)
+def test_the_variable_beats_the_setting_which_beats_the_set_up(monkeypatch, settings, ready_environment):
+    settings(interpreter=sys.executable)
     assert interpreter.find_interpreter() == Path(os.environ["IFMA_PYTHON"])
     monkeypatch.delenv("IFMA_PYTHON")
     assert interpreter.find_interpreter() == Path(sys.executable)
-    settings.remove(SETTING)
-    assert interpreter.find_interpreter() == venv_interpreter(empty_venv)
+    settings()
+    assert interpreter.find_interpreter() == ready_environment.python
 
 
 def test_a_wrong_variable_is_an_error(processing, plugin, monkeypatch, tmp_path):
@@ -79,16 +70,3 @@ def test_a_flood_on_stderr_does_not_block_the_child(feedback):
     ending = run_process([sys.executable, "-c", program], clean_environment(), feedback)
     assert ending.exit_code == 3
     assert ending.stderr_tail.endswith("noise\ndernière")
-
-
-def test_setup_refuses_what_is_not_python(processing, tmp_path):
-    (tmp_path / "notes.txt").touch()
-    with pytest.raises(QgsProcessingException, match=r"no Python 3.10 or newer.*notes.txt"):
-        processing.run("ifma:setup", {"BASE_PYTHON": str(tmp_path / "notes.txt")})
-
-
-def test_a_failed_setup_leaves_no_environment(monkeypatch, feedback, tmp_path):
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    with pytest.raises(QgsProcessingException, match="No matching distribution"):
-        install(find_base_python("", feedback), tmp_path / "engine", feedback)
-    assert not (tmp_path / "engine").exists()

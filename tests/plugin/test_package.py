@@ -1,27 +1,11 @@
-"""The built zip, as the plugin repository and qgis_process see it."""
+"""The built zip, as qgis_process sees it."""
 
 import ast
 import os
 import sys
-from configparser import ConfigParser
 from pathlib import Path
-from zipfile import ZipFile
 
 import pytest
-
-from ifma import __version__
-
-
-def test_the_zip_has_the_form_that_the_plugin_repository_asks_for(plugin_zip):
-    with ZipFile(plugin_zip) as archive:
-        names = archive.namelist()
-        metadata = ConfigParser()
-        metadata.read_string(archive.read("ifma_stereo/metadata.txt").decode())
-    assert {name.split("/")[0] for name in names} == {"ifma_stereo"}
-    assert {"ifma_stereo/__init__.py", "ifma_stereo/LICENSE"} <= set(names)
-    assert any(name.endswith(".safetensors") for name in names)
-    assert not [name for name in names if "__pycache__" in name or "/." in name]
-    assert metadata["general"]["version"] == __version__
 
 
 def test_what_qgis_imports_is_python_3_9():
@@ -52,7 +36,6 @@ def test_without_an_engine_the_plugin_loads_and_says_how_to_get_one(qgis_process
     ending = qgis_process("run", "ifma:doctor", IFMA_PYTHON="", XDG_DATA_HOME=str(tmp_path))
     assert ending.returncode != 0
     assert "ifma:setup" in ending.stderr
-    assert f"-m venv {tmp_path}/ifma-stereo/engine" in ending.stderr
 
 
 def test_qgis_process_agrees_with_s2p_on_the_reunion_pair(qgis_process, tmp_path, median_error_m):

@@ -9,7 +9,7 @@ def algorithm(name):
 
 
 def test_every_command_is_an_algorithm(plugin):
-    assert {each.name() for each in plugin.provider.algorithms()} == {*COMMANDS, "setup"}
+    assert {each.name() for each in plugin.provider.algorithms()} == {*COMMANDS, "sample", "setup"}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import ifma
+from ifma.extras import installed_extras
 
 _LIBRARIES = (
     "numpy",
@@ -59,11 +60,19 @@ def doctor(*, on_event: Callable[[dict], None] | None = None) -> dict:
                     problems.append(f"The '{model}' matcher does not work: {error}")
             report(0.9, "Trying 'rectify' with a reference")
             ifma.rectify(scene["view_1"], scene["view_2"], output=folder, reference=scene["truth_dsm"])
+    extras = installed_extras()
     summary = [
         ", ".join(f"{name} {version}" for name, version in versions.items()),
         f"Devices: {'; '.join(devices) or 'unknown'}",
         f"Working matchers: {', '.join(models) or 'none'}",
+        f"Extras: {', '.join(extras) or 'none'}",
         *(problems or ["Nothing to mend."]),
     ]
-    found = {"versions": versions, "devices": devices, "models": models, "problems": problems}
+    found = {
+        "versions": versions,
+        "devices": devices,
+        "models": models,
+        "extras": extras,
+        "problems": problems,
+    }
     return {"outputs": {}, **found, "summary": summary}
