@@ -59,6 +59,14 @@ def test_deep_shadows_are_not_water(data, name, tmp_path):
     assert ifma.masks(data / name, output=tmp_path)["water"] == 0
 
 
+def test_a_black_border_is_unknown_and_not_water(town, rasters, tmp_path):
+    pixels = rasters.read(town["view_1"])
+    pixels[:, :150] = 0
+    result = ifma.masks(rasters.write(tmp_path / "cut.tif", pixels), output=tmp_path / "out")
+    assert np.array_equal(rasters.read(result["outputs"]["cover_1"]) == UNKNOWN, pixels == 0)
+    assert result["water"] == 0
+
+
 def test_only_large_and_sure_bodies_are_water():
     chance = np.zeros((100, 300), np.float32)
     chance[10:60, 10:60], chance[10:20, 100:110], chance[10:90, 200:280] = 0.99, 0.99, 0.8

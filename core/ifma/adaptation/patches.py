@@ -14,6 +14,7 @@ import numpy as np
 from ifma.errors import InputError
 from ifma.geometry.box import Box
 from ifma.geometry.rpc import Rpc
+from ifma.io.images import Warped
 from ifma.io.views import View
 from ifma.options.appearance import SEASONS as SEASONS
 
@@ -70,9 +71,12 @@ class Patch:
     camera: Rpc | None = None
     heights_m: np.ndarray | None = None
 
-    def read(self) -> np.ndarray:
-        """Float32 `H x W x 3`, NaN on nodata."""
-        return self.view.read(self.box, colour=True)
+    def read(self, box: Box | None = None) -> np.ndarray:
+        """Float32 `H x W x 3`, NaN on nodata and on a black border, as the matcher takes it."""
+        return Warped(self.view, np.eye(3), colour=True).read(box or self.box)
+
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.read()[..., 0])
 
     def levels(self) -> Levels:
         """The whole image's, so that neighbouring patches agree. The patch must have some pixels."""
@@ -81,12 +85,10 @@ class Patch:
             parts = whole.split(*(min(-(-side // _SAMPLE_PX), _SAMPLES_A_SIDE) for side in whole.shape[::-1]))
             centres = (part.centre.astype(int).tolist() for part in parts)
             windows = (Box(x, y, x, y).grown(_SAMPLE_PX // 2) & whole for x, y in centres)
-            sample = np.concatenate([self.view.read(own, True)[::3, ::3].reshape(-1, 3) for own in windows])
+            sample = np.concatenate([self.read(own)[::3, ::3].reshape(-1, 3) for own in windows])
             if np.isnan(sample).all():
                 return Levels.of(self.read())
-            # An untagged black border is not the darkest ground.
-            lit = sample[np.abs(sample).max(1) > 0]
-            _levels[self.view] = Levels.of(lit if len(lit) else sample)
+            _levels[self.view] = Levels.of(sample)
         return _levels[self.view]
 
 

@@ -139,7 +139,7 @@ def _middle(patches: list[Patch]) -> Patch:
     """The most central one that has pixels."""
     view = patches[0].view
     for patch in sorted(patches, key=lambda own: np.hypot(*(own.box.centre - view.box.centre))):
-        if np.isfinite(view.read(patch.box)).any():
+        if not patch.missing().all():
             return patch
     raise InputError(f"{view.path} holds only nodata. Give an image with pixels.")
 

@@ -153,7 +153,7 @@ class _Writer:
 
     def _variants(self, patch: Patch) -> list[Variant]:
         """No variants for a patch without pixels."""
-        if np.isnan(patch.view.read(patch.box)).all():
+        if patch.missing().all():
             return []
         grown = self.inputs.placed(patch, self.source.margin_px)
         inner = patch.box.within(grown.box)

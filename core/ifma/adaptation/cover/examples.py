@@ -160,7 +160,7 @@ def crop_of(rng: Generator, example: Example) -> tuple[np.ndarray, ...]:
         return cv2.warpAffine(raster, placing, (CROP_PX, CROP_PX), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
     allowed = cut(cv2.resize(example.allowed, size, interpolation=cv2.INTER_NEAREST_EXACT), cv2.INTER_NEAREST)
-    pixels = cut(example.pixels, cv2.INTER_CUBIC).astype(np.float32)
+    pixels: np.ndarray = cut(example.pixels, cv2.INTER_CUBIC).astype(np.float32)
     if rng.random() < 0.35:
         # The shade of towers, cliffs and clouds, which must not pass for water.
         shade = (fractal_noise(rng, allowed.shape, 64, 16, 0.35) - rng.uniform(0, 0.8)) * rng.uniform(5, 40)

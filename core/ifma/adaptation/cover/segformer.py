@@ -29,7 +29,7 @@ class SegformerCover:
 
     def classes(self, patch: Patch) -> np.ndarray:
         around = patch.box.grown(_CONTEXT_PX) & patch.view.box
-        photograph = Stretch.of(patch).to_bytes(patch.view.read(around, colour=True))
+        photograph = Stretch.of(patch).to_bytes(patch.read(around))
         image = (photograph / np.float32(255) - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
         padded = np.pad(image, [*((0, -side % _MULTIPLE_PX) for side in around.shape), (0, 0)], "symmetric")
         with torch.inference_mode():

@@ -24,7 +24,8 @@ class NetworkCover:
 
     def classes(self, patch: Patch) -> np.ndarray:
         around = patch.box.grown(min(round(_CONTEXT_M / patch.pixel_m), 128)) & patch.view.box
-        image = network_input(patch.view.read(around, colour=True), patch.levels())
+        pixels = patch.read(around)
+        image = network_input(pixels, patch.levels())
         scale = patch.pixel_m / float(np.clip(patch.pixel_m, *PIXEL_RANGE_M))
         size = [
             max(round(side * min(scale, 2) / MULTIPLE_PX), 1) * MULTIPLE_PX for side in around.shape[::-1]
@@ -36,7 +37,7 @@ class NetworkCover:
         chances = cv2.resize(chances, around.shape[::-1])
         classes = chances.argmax(2).astype(np.uint8)
         classes[classes == WATER] = OTHER
-        classes[sure_water(chances[..., WATER], patch.pixel_m)] = WATER
+        classes[sure_water(chances[..., WATER] * np.isfinite(pixels[..., 0]), patch.pixel_m)] = WATER
         return classes[patch.box.within(around)]
 
 
@@ -46,4 +47,6 @@ def sure_water(chance: np.ndarray, pixel_m: float) -> np.ndarray:
     areas, sure = (
         np.bincount(own, minlength=count) for own in (bodies.ravel(), bodies[chance > _SURE_WATER])
     )
-    return ((sure * pixel_m**2 >= _LEAST_SURE_WATER_M2) & (sure >= _LEAST_SURE_SHARE * areas))[bodies]
+    return ((sure * pixel_m**2 >= _LEAST_SURE_WATER_M2) & (sure >= _LEAST_SURE_SHARE * areas)).take(
+        bodies.astype(int)
+    )

@@ -39,7 +39,7 @@ class CoverSource:
 
     def cover(self, patch: Patch) -> np.ndarray:
         """Uint8 class codes over the patch's box; UNKNOWN on nodata."""
-        missing = np.isnan(patch.view.read(patch.box))
+        missing = patch.missing()
         if missing.all():
             return np.full(patch.box.shape, UNKNOWN, np.uint8)
         classes = np.array(self.classifier.classes(patch))

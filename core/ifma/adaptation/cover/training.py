@@ -40,7 +40,7 @@ def train(photographs: Path, steps: int, seed: int) -> CoverNetwork:
     for module in (network.backbone.stem, *network.backbone.stages[:2]):
         module.requires_grad_(False)
     decoder = [weight for name, weight in network.named_parameters() if not name.startswith("backbone")]
-    groups = [{"params": network.backbone.parameters()}, {"params": decoder}]
+    groups: list[dict] = [{"params": network.backbone.parameters()}, {"params": decoder}]
     optimiser = torch.optim.AdamW(groups, fused=True)
     rates = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, [_BACKBONE_RATE, _DECODER_RATE], steps, pct_start=0.1

@@ -81,13 +81,16 @@ class _Ground:
         self._patch, levels = patch, patch.levels()
         self._missing = np.isnan(pixels[..., 0])
         channels = 3 if has_colour(pixels) else 1
-        self._span, self._black = levels.span, (levels.dark - _SKYLIGHT * levels.span)[:channels]
-        light = np.fmax((pixels[..., :channels] - self._black) / np.float32(self._span), np.float32(0.02))
-        self._typical = float((levels.middle.mean() - self._black.mean()) / self._span)
+        spans = levels.bright - levels.dark
+        # Each channel's own, so that snow comes out as white as the image's brightest things.
+        self._span = (levels.span + spans - spans.mean()).clip(levels.span / 3)[:channels]
+        self._black = levels.dark[:channels] - _SKYLIGHT * self._span
+        light = np.fmax((pixels[..., :channels] - self._black) / self._span, np.float32(0.02))
+        self._typical = float((levels.middle.mean() - self._black.mean()) / levels.span)
         light[self._missing] = self._typical
         self._place, self._to_image, lean = _orientation(patch)
         self.relief, shade_colour = None, None
-        if patch.heights_m is not None and np.isfinite(patch.heights_m).any():
+        if patch.heights_m is not None and np.isfinite(patch.heights_m).any() and min(patch.box.shape) > 1:
             self.relief = Relief(patch.heights_m, patch.pixel_m, lean)
             when = patch.view.acquired if patch.camera else None
             guess = self._sky(sun_direction(when, self._place)) if when else None
@@ -95,6 +98,7 @@ class _Ground:
             if sun := find_sun(self.relief, grey, guess):
                 spared = self._missing | (cover == WATER) | (cover == TREES)
                 light, shade_colour = lifted(light, self.relief.shade(sun), spared, patch.pixel_m)
+                light /= self.relief.slope_light(sun)[..., None]
         self._shade_colour = np.full(channels, _USUAL_SHADE) if shade_colour is None else shade_colour
         self._light, self._grey = light, grey_of(light)
         self._trees, self._water, self._roofs = (
@@ -124,16 +128,16 @@ class _Ground:
         if self.relief:
             shade = cv2.GaussianBlur(self.relief.shade(sky), (0, 0), 0.8) * (1 - 0.5 * bare)
             kept = np.clip(self._shade_colour * rng.uniform(0.85, 1.2), 0.15, 0.6).astype(np.float32)
-            light *= 1 - shade[..., None] * (1 - kept)
+            light = _mixed(light * self.relief.slope_light(sky)[..., None], light * kept, shade)
         haze = rng.uniform(0, look.most_haze) * (1 + 0.3 * self._noise(rng, 300, 0.5)).clip(0, 2)
-        light = _mixed(light, self._hue(_HAZE), haze) * np.float32(self._span) + self._black
+        light = _mixed(light, self._hue(_HAZE), haze) * self._span + self._black
         light = np.repeat(light, 3 // light.shape[2], 2)
         light[self._missing] = np.nan
         return light
 
     def _with_leaves(self, look: Look, kinds: np.ndarray, boughs: np.ndarray, bare: np.ndarray) -> np.ndarray:
         light = _mixed(self._light, self._grey[..., None] * self._hue(look.grass), 0.85 * self._grass)
-        hue = _mixed(*map(self._hue, look.crowns), _share(kinds, 0.5, 0.7))
+        hue = _mixed(self._hue(look.crowns[0]), self._hue(look.crowns[1]), _share(kinds, 0.5, 0.7))
         light = _mixed(light, (self._grey * (1 + 0.08 * boughs))[..., None] * hue, 0.85 * self._trees)
         if not look.bare:
             return light
@@ -195,4 +199,5 @@ def _share(noise: np.ndarray, share: float, sharpness: float) -> np.ndarray:
 
 
 def _mixed(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return first + weight[..., None] * (second - first)
+    # NumPy is slow to broadcast along so short an axis.
+    return first + cv2.merge([weight] * first.shape[-1]).reshape(*weight.shape, -1) * (second - first)

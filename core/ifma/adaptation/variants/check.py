@@ -92,8 +92,8 @@ def _global_shift_px(first: np.ndarray, second: np.ndarray) -> float:
     rows, columns = (cv2.getOptimalDFTSize(side) for side in first.shape)
     spectra = [np.fft.rfft2(own, (rows, columns)) for own in (first, second)]
     cross = spectra[0].conj() * spectra[1]
-    surface = np.fft.fftshift(np.fft.irfft2(cross / (np.abs(cross) + 1e-12), (rows, columns)))
-    surface = cv2.GaussianBlur(surface, (0, 0), 1)
+    sharp = np.fft.fftshift(np.fft.irfft2(cross / (np.abs(cross) + 1e-12), (rows, columns)))
+    surface = cv2.GaussianBlur(sharp, (0, 0), 1)
     row, column = np.unravel_index(surface.argmax(), surface.shape)
     down = _vertex(*surface[np.arange(row - 1, row + 2) % rows, column])
     across = _vertex(*surface[row, np.arange(column - 1, column + 2) % columns])

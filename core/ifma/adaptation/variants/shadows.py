@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from ifma.training.renderer.lighting import shadow_heights
 
 # A matcher's heights are this rough, and must not shade themselves.
 _ROUGHNESS_M, _PENUMBRA_M = 0.4, 0.8
+_STEEPEST = 1.5
 _SEARCH_PX = 192
 _LEAST_AGREEMENT = 0.15
 # Logarithms of sunlit over shaded ground.
@@ -41,6 +43,19 @@ class Relief:
 
     def reduced(self, step: int) -> Relief:
         return Relief(self.heights_m[::step, ::step], self.pixel_m * step, self.lean / step)
+
+    @cached_property
+    def _slopes(self) -> np.ndarray:
+        """Of hills and roofs, across and down; walls are left out."""
+        steps = np.dstack(np.gradient(self._above_m, np.float32(self.pixel_m))[::-1])
+        is_wall = cv2.dilate((np.hypot(*cv2.split(steps)) > _STEEPEST).view(np.uint8), np.ones((5, 5)))
+        steps[is_wall > 0] = 0
+        return cv2.GaussianBlur(steps, (0, 0), min(1.5 / self.pixel_m, 4))
+
+    def slope_light(self, sky: Sky) -> np.ndarray:
+        """Against that on level ground. Skylight evens it out."""
+        towards = (sky.sun[:2] / sky.sun[2]).astype(np.float32)
+        return (1 - 0.6 * (self._slopes @ towards)).clip(0.65, 1.4)
 
     def shade(self, sky: Sky) -> np.ndarray:
         """From 0 in the sun to 1 in full shadow."""
