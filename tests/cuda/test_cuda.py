@@ -108,6 +108,6 @@ def test_training_runs_on_the_gpu(tmp_path):
     trainer = Trainer(
         network, recipe, RenderedCrops(Textures(), recipe), RunFolder(tmp_path), team, {}, {}, lambda: 0
     )
-    trainer.run(Progress(None), loaders=4)
+    trainer.run(Progress(None).report, loaders=4)
     first, last = trainer.notes["first"], trainer.notes["last"]
     assert last["step"] == 30 and first["epe"] != last["epe"] < 1.3 * first["epe"]

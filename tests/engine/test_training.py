@@ -110,7 +110,7 @@ def test_the_sequence_loss_is_the_papers_formula():
 
 
 def test_the_papers_schedule_is_one_cycle():
-    recipe = choose_recipe("us3d", is_compact=False, is_new=True, steps=None, minutes=None)
+    recipe = choose_recipe("us3d", is_compact=False, is_new=True)
     rates = [recipe.rate_at(step, step / 50_000) for step in (0, 249, 499, 25_250, 49_999)]
     assert rates == pytest.approx([4e-7, 1e-4, 2e-4, 1e-4, 0], abs=1e-8)
     assert (recipe.range_px, recipe.batch_size, recipe.crop_height, recipe.crop_width) == (

@@ -16,7 +16,7 @@ from ifma.geometry.occlusion import hidden_from_right
 from ifma.io.images import Warped
 from ifma.io.placed import Resampled
 from ifma.matching.matcher import SIZE_STEP
-from ifma.matching.radiometry import normalise
+from ifma.matching.radiometry import normalised_with
 from ifma.pipeline.epipolar import EpipolarPair
 from ifma.training.batches import Crop
 from ifma.training.recipes import Recipe
@@ -96,27 +96,16 @@ class StoredCrops:
             )
             if np.isfinite(crop.disparity).mean() > _ENOUGH_LABELS:
                 break
-        gains, offsets = (
-            rng.uniform(0.8, 1.2, 2).astype(np.float32),
-            rng.normal(0, 0.15, 2).astype(np.float32),
-        )
-        return crop._replace(
-            left=crop.left * gains[0] + offsets[0],
-            strip=lambda least, count: crop.strip(least, count) * gains[1] + offsets[1],
-        )
+        return crop.jittered(rng)
 
     def _read(self, part: _Part, matrix: np.ndarray, box: Box, saturation: float) -> Crop:
-        def saturated(image: np.ndarray) -> np.ndarray:
-            grey = image.mean(2, keepdims=True) if self._colour else image
-            return normalise(grey + np.float32(saturation) * (image - grey))
-
         def read_strip(least: int, count: int) -> np.ndarray:
             with part.pair.open() as files:
                 right = Warped(files.right, matrix @ translation(0, -part.facts.row_offset_px), self._colour)
-                return saturated(EpipolarPair(right, right).strip(box, least, count))
+                return normalised_with(EpipolarPair(right, right).strip(box, least, count), saturation)
 
         with part.pair.open() as files:
-            left = saturated(Warped(files.left, matrix, self._colour).read(box))
+            left = normalised_with(Warped(files.left, matrix, self._colour).read(box), saturation)
             labels = Resampled(files.truth, lambda cells: transform(np.linalg.inv(matrix), cells)).read(box)
         own, range_px = Box.around(transform(matrix, part.box.corners)) & box, self._recipe.range_px
         usable = np.zeros(box.shape, bool)

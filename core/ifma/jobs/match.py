@@ -18,9 +18,8 @@ from ifma.jobs.reference_runs import check_for_match, scored
 from ifma.jobs.run import PathLike, Run, load_in_background, matcher_figures
 from ifma.options import COMMANDS
 from ifma.options.commands import DEVICE, MODEL, POLARITY
-from ifma.pipeline.disparity import match_rectified
+from ifma.pipeline.disparity import check_rectified, match_rectified
 from ifma.pipeline.epipolar import WIDEST_RANGE_PX
-from ifma.pipeline.pair import MOST_PIXELS, check_two_images
 from ifma.progress import Listener
 
 
@@ -49,7 +48,7 @@ def match(
     run = Run("match", on_event, threads)
     outputs = raster_and_companions(output, "uncertainty")
     with Image(left) as first, Image(right) as second:
-        _check_rectified(first, second)
+        check_rectified(first, second)
         if reference:
             check_for_match(reference, first, outputs, overwrite)
         with staged(outputs, [*first.files, *second.files, Path(model)], overwrite) as paths:
@@ -92,14 +91,3 @@ def match(
             ]
             result = run.result(outputs, figures, summary, paths["report"])
     return scored(result, reference, DISPARITY, overwrite, run) if reference else result
-
-
-def _check_rectified(left: Image, right: Image) -> None:
-    check_two_images(left, right)
-    if left.box.height != right.box.height:
-        raise InputError(
-            f"{left.path} has {left.box.height} rows and {right.path} has {right.box.height}, so they are "
-            "not a rectified pair. Run 'rectify' on them first."
-        )
-    if left.box.area > MOST_PIXELS:
-        raise InputError(f"{left.path} has over {MOST_PIXELS // 10**6} million pixels. Crop both images.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -13,13 +13,19 @@ from ifma.datasets.facts import examine_all
 from ifma.datasets.finding import find_dataset
 from ifma.datasets.splits import split_pairs
 from ifma.datasets.stored_crops import StoredCrops
-from ifma.errors import IfmaError, InputError
+from ifma.errors import InputError
 from ifma.jobs.dataset_inputs import rectify_with_truth, textures_for
 from ifma.jobs.run import PathLike, Run
-from ifma.matching.matcher import SIZE_STEP
+from ifma.jobs.training_runs import (
+    as_recorded,
+    carries_on,
+    failures_explained,
+    fitted_recipe,
+    training_figures,
+)
 from ifma.models.building import new_network
 from ifma.models.config import ARCHITECTURES, NetworkConfig
-from ifma.models.files import load_model, model_path, read_header
+from ifma.models.files import load_model, model_path
 from ifma.models.network import StereoNetwork
 from ifma.options import COMMANDS, learning
 from ifma.options.commands import DEVICE
@@ -45,7 +51,6 @@ _IDENTITY = (
     "rate",
     "seed",
 )
-_OVERRIDES = ("batch_size", "crop_height", "crop_width", "rate", "seed")
 
 
 def train(
@@ -77,27 +82,17 @@ def train(
     COMMANDS["train"].check(**options)
     if model and architecture:
         raise InputError("--model starts from a model and --architecture from scratch. Give only one.")
-    options["model"] = None if architecture else _as_recorded(model or "default")
+    options["model"] = None if architecture else as_recorded(model or "default")
     folder = RunFolder(Path(output).absolute())
     with join_team(device) as team, folder.claimed() if team.leads else nullcontext():
         run = Run("train", on_event if team.leads else None, threads)
-        try:
+        with failures_explained(folder, team):
             return _train(options, folder, team, run)
-        except torch.OutOfMemoryError as error:
-            raise IfmaError(
-                f"{team.device} ran out of memory. Give a smaller --batch-size, --crop-height or "
-                "--crop-width, "
-                "with --overwrite."
-            ) from error
-        except OSError as error:
-            raise IfmaError(
-                f"{folder.path} cannot be written ({error}). Make room, and repeat the command."
-            ) from error
 
 
 def _train(options: dict, folder: RunFolder, team: Team, run: Run) -> dict:
     request = {name: options[name] for name in _IDENTITY} | {"processes": team.size}
-    resumes = _resumes(folder, request, options)
+    resumes = carries_on(folder, request, options)
     torch.manual_seed(options["seed"])
     torch.set_flush_denormal(True)
     run.report(0, "Loading the network")
@@ -121,7 +116,7 @@ def _train(options: dict, folder: RunFolder, team: Team, run: Run) -> dict:
         for path in folder.files.values():
             path.unlink(missing_ok=True)
     notes = notes | {"request": request, "recipe": asdict(recipe), "data": about.pop("data")}
-    notes["sources"] = {name: _as_recorded(options[name]) for name in ("dataset", "textures", "foundation")}
+    notes["sources"] = {name: as_recorded(options[name]) for name in ("dataset", "textures", "foundation")}
     is_on_gpu = team.device.type == "cuda"
     # The renderer needs a core of its own; reading pairs needs a part of one.
     loaders = run.threads if is_on_gpu else max(run.threads // 4, 1)
@@ -132,45 +127,10 @@ def _train(options: dict, folder: RunFolder, team: Team, run: Run) -> dict:
     )
     if trainer.make_inputs.notice:
         run.warn(trainer.make_inputs.notice)
-    trainer.run(run, loaders)
+    trainer.run(run.report, loaders)
     return _result(
         trainer.notes, about | {"device": str(team.device), "resumed_at": resumed_at}, folder, team, run
     )
-
-
-def _as_recorded(source: PathLike | None) -> str | None:
-    """Paths are absolute, so that a run can be carried on from any folder."""
-    is_path = source and source not in ("default", RENDERER) and Path(source).exists()
-    return source and str(Path(source).resolve() if is_path else source)  # type: ignore[return-value]
-
-
-def _resumes(folder: RunFolder, request: dict, options: dict) -> bool:
-    start, checkpoint = Path(options["model"] or "default"), folder.files["checkpoint"]
-    if any(path.exists() and start.exists() and path.samefile(start) for path in folder.files.values()):
-        raise InputError(f"{start} would be replaced by this run. Choose another folder.")
-    if options["overwrite"]:
-        return False
-    if not checkpoint.exists():
-        taken = [path for path in folder.files.values() if path.exists()]
-        # A run that was killed before its first checkpoint leaves only its untrained model.
-        if taken and not (
-            taken[0] == folder.files["model"] and read_header(taken[0])["notes"].get("step") == 0
-        ):
-            raise InputError(
-                f"{taken[0]} already exists. Choose another folder, or replace it with --overwrite."
-            )
-        return False
-    earlier = read_header(checkpoint)["notes"].get("request", {})
-    if changed := [
-        f"{name.replace('_', ' ')} {earlier.get(name)}"
-        for name in request
-        if earlier.get(name) != request[name]
-    ]:
-        raise InputError(
-            f"{folder.path} holds a run with {', '.join(changed)}. Repeat that to carry on, choose another "
-            "folder, or start afresh with --overwrite."
-        )
-    return True
 
 
 def _network(options: dict, folder: RunFolder, resumes: bool) -> tuple[StereoNetwork, dict, dict]:
@@ -183,21 +143,8 @@ def _network(options: dict, folder: RunFolder, resumes: bool) -> tuple[StereoNet
 
 
 def _recipe(options: dict, config: NetworkConfig, team: Team) -> Recipe:
-    budget = options["steps"], options["minutes"]
-    recipe = choose_recipe(options["preset"], config.sgm_evidence, bool(options["architecture"]), *budget)
-    recipe = replace(recipe, **{name: options[name] for name in _OVERRIDES if options[name] is not None})
-    if recipe.crop_height % SIZE_STEP or recipe.crop_width % SIZE_STEP:
-        raise InputError(f"--crop-height and --crop-width must be multiples of {SIZE_STEP}.")
-    pixels = 16_000_000 if team.device.type == "cuda" else 1_000_000 if config.sgm_evidence else 100_000
-    # A validation costs no more than a few of the steps between two.
-    between = (
-        (recipe.steps or 10**9)
-        / recipe.validations
-        * recipe.batch_size
-        * recipe.crop_height
-        * recipe.crop_width
-    )
-    return replace(recipe, validation_pixels=int(min(pixels, max(3 * between, 30_000))))
+    recipe = choose_recipe(options["preset"], config.sgm_evidence, bool(options["architecture"]))
+    return fitted_recipe(recipe, options, config, team)
 
 
 def _source(
@@ -240,8 +187,7 @@ def _source(
 
 def _result(notes: dict, figures: dict, folder: RunFolder, team: Team, run: Run) -> dict:
     first, best = notes["first"], notes["best"]
-    figures |= {"steps": notes["step"], "best_step": best["step"], "epe": best["epe"], "d1": best["d1"]}
-    figures |= {"first_epe": first["epe"], "first_d1": first["d1"], "recipe": notes["recipe"]}
+    figures |= training_figures(notes)
     pairs = f" (pairs: {figures['pairs']['train']:,})" if "pairs" in figures else ""
     summary = [
         f"Trained on {figures['layout']}{pairs} for {notes['step']:,} steps, validating "

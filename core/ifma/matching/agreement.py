@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -23,3 +25,9 @@ def local_correlation(first: np.ndarray, second: np.ndarray, window: int) -> np.
         cv2.blur(a * b, (window, window)) for a, b in ((first, second), (first, first), (second, second))
     )
     return cross / np.sqrt(np.maximum(power, 0.02) * np.maximum(other_power, 0.02))
+
+
+def structural_similarity(a: Any, b: Any, aa: Any, bb: Any, ab: Any) -> Any:
+    """SSIM from the local means of two images in [0, 1] and of their products, as arrays or tensors."""
+    brightness = (2 * a * b + 0.01**2) / (a * a + b * b + 0.01**2)
+    return brightness * (2 * (ab - a * b) + 0.03**2) / (aa - a * a + bb - b * b + 0.03**2)

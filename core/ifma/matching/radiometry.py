@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -17,6 +19,17 @@ def normalise(image: np.ndarray) -> np.ndarray:
     scaled = (image - np.float32(middle)) * np.float32(1.7 / spread)
     # arcsinh, written out because NumPy's own was slow in profiles.
     return np.copysign(1.3 * np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled)
+
+
+def normalised_with(image: np.ndarray, saturation: float) -> np.ndarray:
+    """A colour image's saturation is multiplied first."""
+    grey = image.mean(2, keepdims=True) if image.ndim == 3 else image
+    return normalise(grey + np.float32(saturation) * (image - grey))
+
+
+def from_0_to_1(normalised: Any) -> Any:
+    """An array or a tensor, with about one value in a hundred clipped."""
+    return (normalised / 4.4 + 0.5).clip(0, 1)
 
 
 def local_contrast(normalised: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ifma.errors import InputError
+from ifma.models.hub import frozen_model, loading
 
 DEFAULT_FOUNDATION = "depth-anything/Depth-Anything-V2-Small-hf"
 # Images are resized so that one token covers this many pixels.
@@ -30,7 +31,7 @@ class Foundation(nn.Module):
     def __init__(self, source: str) -> None:
         super().__init__()
         self.source = str(Path(source).resolve()) if Path(source).is_dir() else source
-        self.model: Any = _load(self.source).requires_grad_(False).eval()
+        self.model: Any = _load(self.source)
         self.width = self.model.config.fusion_hidden_size
         digest = hashlib.sha256()
         # In no order, since releases of transformers rename and regroup layers.
@@ -70,28 +71,9 @@ def _unit_sized(features: Tensor) -> Tensor:
 
 
 def _load(source: str) -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError(
-            "This network needs Depth Anything, and so the package transformers. "
-            "Install the engine's extra 'foundation', or: pip install transformers"
-        ) from error
-    transformers.logging.disable_progress_bar()
     remedy = f"Give --foundation a hub name or a folder like {DEFAULT_FOUNDATION}, with safetensors weights."
-    try:
+    with loading(source, remedy) as transformers:
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type != "depth_anything" or config.depth_estimation_type != "relative":
             raise InputError(f"{source} is not a Depth Anything model of relative depth. {remedy}")
-        loaded: Any = transformers.DepthAnythingForDepthEstimation.from_pretrained(
-            source, use_safetensors=True, dtype=torch.float32, output_loading_info=True
-        )
-    except InputError:
-        raise
-    except Exception as error:  # The hub, its client and safetensors share no base class of errors.
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"The foundation model {source} cannot be loaded ({cause}). {remedy}") from error
-    model, loading = loaded
-    if loading["missing_keys"]:
-        raise InputError(f"{source} lacks {len(loading['missing_keys'])} of its weights. Get a whole copy.")
-    return model
+        return frozen_model(transformers.DepthAnythingForDepthEstimation, source)

@@ -47,6 +47,13 @@ def _override(
     return Option(name, kind, label, f"{help} By default, the recipe's.", bounds=bounds, advanced=True)
 
 
+OVERRIDES = (
+    _override("batch_size", "Batch size", "Crops in each step, for each process.", (1, 256)),
+    _override("crop_height", "Crop height (px)", "A multiple of 16.", (32, 2048)),
+    _override("crop_width", "Crop width (px)", "A multiple of 16.", (32, 2048)),
+    _override("rate", "Learning rate", "The highest learning rate.", (0, 1000), Kind.NUMBER),
+    SEED,
+)
 TRAIN_OPTIONS = (
     DATASET,
     Option(
@@ -75,11 +82,7 @@ TRAIN_OPTIONS = (
     PRESET,
     FOUNDATION,
     TEXTURES,
-    _override("batch_size", "Batch size", "Crops in each step, for each process.", (1, 256)),
-    _override("crop_height", "Crop height (px)", "A multiple of 16.", (32, 2048)),
-    _override("crop_width", "Crop width (px)", "A multiple of 16.", (32, 2048)),
-    _override("rate", "Learning rate", "The highest learning rate.", (0, 1000), Kind.NUMBER),
-    SEED,
+    *OVERRIDES,
 )
 RESTART = Option(
     "overwrite",

@@ -16,6 +16,7 @@ from ifma.matching.matcher import Match, Matcher
 from ifma.matching.range_search import Sketch
 from ifma.matching.ties import ENOUGH_TIES, Ties
 from ifma.pipeline.epipolar import MARGIN_PX, TILE_PX, WIDEST_RANGE_PX, EpipolarPair
+from ifma.pipeline.pair import MOST_PIXELS, check_two_images
 from ifma.pipeline.screening import fill
 from ifma.progress import Progress
 
@@ -48,6 +49,17 @@ class Plan:
     row_offset_px: float
 
 
+def check_rectified(left: Image, right: Image) -> None:
+    check_two_images(left, right)
+    if left.box.height != right.box.height:
+        raise InputError(
+            f"{left.path} has {left.box.height} rows and {right.path} has {right.box.height}, so they are "
+            "not a rectified pair. Run 'rectify' on them first."
+        )
+    if left.box.area > MOST_PIXELS:
+        raise InputError(f"{left.path} has over {MOST_PIXELS // 10**6} million pixels. Crop both images.")
+
+
 def match_rectified(
     left: Image,
     right: Image,
@@ -59,12 +71,7 @@ def match_rectified(
     """A disparity for every left pixel that has data; `polarity` is positive, negative or auto."""
     plan = plan_match(left, right, range_px, progress)
     if polarity == "auto":
-        vote = _upward_vote(plan.sketches, plan.whole, matcher)
-        polarity = "positive" if vote >= 0 else "negative"
-        if abs(vote) < _CLEAR_VOTE:
-            progress.warn(
-                f"The polarity is unclear, so {polarity} was assumed. Give --polarity if you know it."
-            )
+        polarity = polarity_of(plan, matcher, progress)
     whole = match_tiles(left.box, plan.tiles, polarity, matcher, progress)
     if np.isnan(whole.disparity).all():
         raise InputError(
@@ -73,10 +80,20 @@ def match_rectified(
     return DisparityMap(whole, polarity, plan.range_px, plan.row_offset_px)
 
 
-def plan_match(left: Image, right: Image, range_px: tuple[int, int] | None, progress: Progress) -> Plan:
-    """Align each tile's rows and find its range, which needs no matcher."""
+def polarity_of(plan: Plan, matcher: Callable[[], Matcher], progress: Progress) -> str:
+    vote = _upward_vote(plan.sketches, plan.whole, matcher)
+    polarity = "positive" if vote >= 0 else "negative"
+    if abs(vote) < _CLEAR_VOTE:
+        progress.warn(f"The polarity is unclear, so {polarity} was assumed. Give --polarity if you know it.")
+    return polarity
+
+
+def plan_match(
+    left: Image, right: Image, range_px: tuple[int, int] | None, progress: Progress, part: Box | None = None
+) -> Plan:
+    """Align each tile's rows and find its range, which needs no matcher. `part` limits the left pixels."""
     pair = EpipolarPair(Warped(left, np.eye(3)), Warped(right, np.eye(3)))
-    boxes = left.box.tiles(TILE_PX)
+    boxes = (part or left.box).tiles(TILE_PX)
     search_px = range_px or (-WIDEST_RANGE_PX // 2, WIDEST_RANGE_PX // 2)
 
     def find_ties(box: Box) -> Ties:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,12 @@ class TruthProjector:
 
     def project(self, box: Box) -> np.ndarray:
         """Float32 `2 x H x W`: disparity, and 1 where the right view is blocked. NaN where unknown."""
+        return np.stack(list(self._layers(box)), dtype=np.float32)
+
+    def disparity(self, box: Box) -> np.ndarray:
+        return next(self._layers(box)).astype(np.float32)
+
+    def _layers(self, box: Box) -> Iterator[np.ndarray]:
         extremes = [self.rectification.height_at(limit) for limit in self.range_px]
         # Wide enough for what stands in the way of the right view, too.
         lattice = box.grown(int(np.ptp(self.range_px))).lattice(3)
@@ -37,7 +44,8 @@ class TruthProjector:
         window = Box.around(reach[:, :2]).grown(2) & self.reference.placement.box
         heights_m = self.reference.read(window)
         if np.isnan(heights_m).all():
-            return np.full((2, *box.shape), np.nan, np.float32)
+            yield from np.full((2, *box.shape), np.nan)
+            return
         heights_m = heights_m + float(self.rise_m(self._ground(box.centre[None], extremes[0])[:, :2])[0])
         bottom_m, top_m = float(np.nanmin(heights_m)) - 1, float(np.nanmax(heights_m)) + 1
         corner = window.left, window.top, 0
@@ -49,11 +57,12 @@ class TruthProjector:
         limits = top_m, bottom_m, wall_m(self.reference.placement.cell_m)
         seen_m = first_hits(heights_m, at_top[:2], rate[:2], *limits)
         seen = at_top - rate * (top_m - seen_m)
+        yield seen[2]
         # The right pixel stays put when the left column moves as much as the disparity does.
         right_lean = rate[:2] + np.gradient(at_top[:2], axis=2) * rate[2]
         blocked_m = first_hits(heights_m, seen[:2] + right_lean * (top_m - seen_m), right_lean, *limits)
         occluded = (blocked_m - seen_m) * rate[2] > 1
-        return np.stack([seen[2], np.where(np.isnan(seen_m), np.nan, occluded)], dtype=np.float32)
+        yield np.where(np.isnan(seen_m), np.nan, occluded)
 
     def _ground(self, pixels: np.ndarray, height_m: float) -> np.ndarray:
         return self.cameras[0].localise(transform(np.linalg.inv(self.rectification.left), pixels), height_m)

@@ -12,7 +12,16 @@ from torch import Tensor
 
 from ifma.matching.inputs import InputMaker
 from ifma.matching.matcher import SIZE_STEP
+from ifma.matching.radiometry import from_0_to_1
 from ifma.models.network import Inputs
+
+
+class RealCrop(NamedTuple):
+    """The photographs that a crop's variants were made from, and its pixels that show buildings."""
+
+    left: np.ndarray
+    strip: Callable[[int, int], np.ndarray]
+    buildings: np.ndarray
 
 
 class Crop(NamedTuple):
@@ -27,6 +36,26 @@ class Crop(NamedTuple):
     disparity: np.ndarray
     visible: np.ndarray
     range_px: tuple[int, int] | None = None
+    real: RealCrop | None = None
+
+    def jittered(self, rng: Generator) -> Crop:
+        """Each image with a gain and an offset of its own."""
+        gains, offsets = (
+            rng.uniform(0.8, 1.2, 2).astype(np.float32),
+            rng.normal(0, 0.15, 2).astype(np.float32),
+        )
+        return self._replace(
+            left=self.left * gains[0] + offsets[0],
+            strip=lambda least, count: self.strip(least, count) * gains[1] + offsets[1],
+        )
+
+
+class RealBatch(NamedTuple):
+    """`B x C x H x W` from 0 to 1, the strip being wider; NaN on nodata. `buildings` has one channel."""
+
+    left: Tensor
+    strip: Tensor
+    buildings: Tensor
 
 
 class Batch(NamedTuple):
@@ -35,6 +64,7 @@ class Batch(NamedTuple):
     inputs: Inputs
     disparity: Tensor
     visible: Tensor
+    real: RealBatch | None = None
 
 
 class CropSource(Protocol):
@@ -55,7 +85,7 @@ def batch_of(rng: Generator, crops: list[Crop], most_candidates: int, make_input
     else:
         needed = min(max(high - low for low, high in spans) + rng.uniform(6, 36), most_candidates)
     count = max(SIZE_STEP * int(np.ceil(needed / SIZE_STEP)), 2 * SIZE_STEP)
-    pairs, labels = [], []
+    pairs, labels, reals = [], [], []
     for crop, (low, high) in zip(crops, spans, strict=True):
         least = int(np.floor(low - rng.uniform(0.08, 0.92) * (count - (high - low)) * (not crop.range_px)))
         disparity, is_known = (
@@ -63,10 +93,28 @@ def batch_of(rng: Generator, crops: list[Crop], most_candidates: int, make_input
             np.isfinite(crop.left).reshape(*crop.disparity.shape, -1).all(2),
         )
         labelled = (disparity >= 0) & (disparity <= count - 1) & is_known
-        pairs.append(make_inputs.channels(crop.left, crop.strip(least, count)))
+        strip = crop.strip(least, count)
+        pairs.append(make_inputs.channels(crop.left, strip))
+        real = crop.real
+        reals.append(
+            (real.left, real.strip(least, count), real.buildings)
+            if real
+            else (crop.left, strip, labelled & False)
+        )
         labels.append([np.where(labelled, disparity, np.nan), crop.visible & labelled])
     inputs = make_inputs(pairs)
-    return Batch(inputs, *torch.from_numpy(np.array(labels, np.float32)).to(inputs.left.device).chunk(2, 1))
+    device = inputs.left.device
+    disparity, visible = torch.from_numpy(np.array(labels, np.float32)).to(device).chunk(2, 1)
+    has_real = any(crop.real for crop in crops)
+    return Batch(inputs, disparity, visible, _real_batch(reals, device) if has_real else None)
+
+
+def _real_batch(crops: list[tuple[np.ndarray, np.ndarray, np.ndarray]], device: torch.device) -> RealBatch:
+    left, strip, buildings = (
+        torch.from_numpy(np.stack(np.broadcast_arrays(*map(np.atleast_3d, part)))).movedim(-1, 1).to(device)
+        for part in zip(*crops, strict=True)
+    )
+    return RealBatch(from_0_to_1(left), from_0_to_1(strip), buildings)
 
 
 def _span(crop: Crop) -> tuple[float, float]:

@@ -17,12 +17,13 @@ from ifma.matching.inputs import InputMaker
 from ifma.models.devices import mixed_precision
 from ifma.models.files import save_model
 from ifma.models.network import StereoNetwork
-from ifma.progress import Progress, in_threads
+from ifma.progress import in_threads
 from ifma.training.batches import Batch, CropSource, batch_of
 from ifma.training.losses import compact_loss, confidence_loss, masked_mean, sequence_loss
 from ifma.training.optimiser import Optimiser
 from ifma.training.recipes import Recipe
 from ifma.training.run_folder import RunFolder
+from ifma.training.self_supervision import self_supervised_loss
 from ifma.training.team import Team
 from ifma.training.validation import Validation
 from ifma.training.watchdog import Watchdog
@@ -67,7 +68,7 @@ class Trainer:
         self._losses: list[float] = []
         self._next_log_s = self._next_save_s = 0.0
 
-    def run(self, progress: Progress, loaders: int) -> None:
+    def run(self, report: Callable[[float, str], None], loaders: int) -> None:
         """Raises IfmaError when the run diverges."""
         notes, shared = self.notes, self._team.sharing_gradients(self._network)
         if self._team.leads:
@@ -89,9 +90,7 @@ class Trainer:
         with closing(in_threads(self._batch, count(notes["step"]), loaders)) as batches:
             while notes["progress"] < 1:
                 best = notes["best"]
-                progress.report(
-                    notes["progress"], f"Training: best EPE {best['epe']:.3f} px, at step {best['step']}"
-                )
+                report(notes["progress"], f"Training: best EPE {best['epe']:.3f} px, at step {best['step']}")
                 marks = int(notes["progress"] * validations)
                 self._step(shared, next(batches))
                 is_marked = int(notes["progress"] * validations) > marks
@@ -103,20 +102,21 @@ class Trainer:
                     not self._watchdog.bad_steps and (is_marked or self._clock() > self._next_save_s)
                 ):
                     self._save()
-        progress.report(1, "Finished")
+        report(1, "Finished")
 
     def _batch(self, step: int) -> Batch:
         rng = np.random.default_rng([self._recipe.seed, self._team.rank, 0, step])
         return batch_of(rng, self._source.crops(rng, step), self._source.most_candidates, self.make_inputs)
 
     def _step(self, network: Callable, batch: Batch) -> None:
-        recipe, notes, (inputs, truth, visible) = self._recipe, self.notes, batch
+        recipe, notes, (inputs, truth, visible, _) = self._recipe, self.notes, batch
         # Whatever the recipe: only its own loss reaches the compact network's scores of the candidates.
         is_compact = self._network.config.sgm_evidence
         with mixed_precision(self._team.device):
             prediction = network(inputs, not is_compact)
         loss = (compact_loss if is_compact else sequence_loss)(prediction, truth)
-        (loss + confidence_loss(prediction, truth, visible)).backward()
+        loss = recipe.label_weight * loss + self_supervised_loss(prediction, batch, recipe, is_compact)
+        (loss + recipe.label_weight * confidence_loss(prediction, truth, visible)).backward()
         is_finite = self._optimiser.step(recipe.rate_at(notes["step"], notes["progress"]))
         error_px = masked_mean((prediction.disparity.detach() - truth.nan_to_num()).abs(), truth.isfinite())
         notes["step"] += 1

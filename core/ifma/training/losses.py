@@ -16,16 +16,21 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
-def sequence_loss(prediction: Prediction, truth: Tensor) -> Tensor:
-    """The paper's: smooth L1 of every estimate at full size, the later ones weighing more."""
+def weighted_estimates(prediction: Prediction) -> list[tuple[float, Tensor]]:
+    """Every estimate at full size, with the papers' weights: the later ones weigh more."""
     first, *estimates = (step.fine for step in prediction.steps if step.branch != ALIGNED)
     estimates[-1] = prediction.disparity
     decay = 0.9 ** (15 / max(len(estimates) - 1, 1))
     weights = [1, *(decay**age for age in reversed(range(len(estimates))))]
+    return list(zip(weights, (first, *estimates), strict=True))  # type: ignore[arg-type]
+
+
+def sequence_loss(prediction: Prediction, truth: Tensor) -> Tensor:
+    """The paper's: smooth L1 of every estimate."""
     labelled, truth = truth.isfinite(), truth.nan_to_num()
     terms = [
-        weight * masked_mean(functional.smooth_l1_loss(estimate, truth, reduction="none"), labelled)  # type: ignore[arg-type]
-        for weight, estimate in zip(weights, (first, *estimates), strict=True)
+        weight * masked_mean(functional.smooth_l1_loss(estimate, truth, reduction="none"), labelled)
+        for weight, estimate in weighted_estimates(prediction)
     ]
     return torch.stack(terms).sum()
 

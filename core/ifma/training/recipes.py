@@ -32,9 +32,24 @@ class Recipe:
     saturations: tuple[float, float] = (0, 1.4)
     flips: bool = True
     validation_pixels: int = 1_000_000
+    # The weights of SeasonStereo's terms. Those of the labels' term and these two are 0.05, 0.1 and 0.1 there.
+    label_weight: float = 1
+    photometric_weight: float = 0
+    smoothness_weight: float = 0
 
     def rate_at(self, step: int, progress: float) -> float:
         return self.rate * max(min((step + 1) / self.warm_up_steps, 1, (1 - progress) / self.decay_share), 0)
+
+    def within(self, steps: int | None, minutes: float | None) -> Recipe:
+        """For a budget, or with its own if none is given."""
+        if steps is None and minutes is None:
+            return self
+        warm_up = (
+            max((steps or 3000) // 100, 1)
+            if self.is_papers
+            else min(self.warm_up_steps, (steps or 999) // 5 + 1)
+        )
+        return replace(self, steps=steps, minutes=minutes, warm_up_steps=warm_up)
 
     @property
     def validations(self) -> int:
@@ -60,16 +75,5 @@ PAPER = Recipe(
 PRESETS = {"us3d": replace(PAPER, range_px=(-96, 96)), "gaofen7": replace(PAPER, range_px=(-112, 16))}
 
 
-def choose_recipe(
-    preset: str, is_compact: bool, is_new: bool, steps: int | None, minutes: float | None
-) -> Recipe:
-    """The recipe for a budget, or with its own if none is given."""
-    recipe = PRESETS.get(preset) or (PAPER if not is_compact else COMPACT if is_new else FINE_TUNING)
-    if steps is None and minutes is None:
-        return recipe
-    warm_up = (
-        max((steps or 3000) // 100, 1)
-        if recipe.is_papers
-        else min(recipe.warm_up_steps, (steps or 999) // 5 + 1)
-    )
-    return replace(recipe, steps=steps, minutes=minutes, warm_up_steps=warm_up)
+def choose_recipe(preset: str, is_compact: bool, is_new: bool) -> Recipe:
+    return PRESETS.get(preset) or (PAPER if not is_compact else COMPACT if is_new else FINE_TUNING)

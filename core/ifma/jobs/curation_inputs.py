@@ -1,0 +1,132 @@
+"""What `curate` and `adapt` share: opening the images and the teacher, and scoring the pairs."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from ifma.adaptation.budget import Budget
+from ifma.adaptation.candidates import Proposal
+from ifma.adaptation.curation import Scored, ranked, score
+from ifma.adaptation.embedding import Dino
+from ifma.adaptation.rectified_sites import propose_from_rectified
+from ifma.adaptation.teachers import Teacher
+from ifma.adaptation.view_sites import propose_from_views
+from ifma.datasets.unlabelled import find_disparities, find_pairs
+from ifma.errors import InputError
+from ifma.io.areas import read_area
+from ifma.jobs.dsm_inputs import open_views
+from ifma.matching.matcher import Matcher, load_matcher
+from ifma.matching.onnx_matcher import OnnxMatcher
+from ifma.models.devices import choose_device
+from ifma.models.files import model_path
+from ifma.options.adapting import NO_EMBEDDING, TEACHER
+from ifma.progress import Progress
+
+_MOST_CANDIDATES = 4000
+_FEWEST_SCORED = 3
+# The share of a run's time by which the pairs must have been scored.
+_CURATED = 0.15
+
+
+class CurationInputs:
+    """Either `views` with RPCs or rectified `pairs`. `files` are all that the labels depend on."""
+
+    def __init__(self, options: dict, output: Path, files: ExitStack, progress: Progress) -> None:
+        self._options, self._progress, self._output = options, progress, output
+        images = [*options["images"], *filter(None, [options["pairs"]])]
+        self.views, self.pairs, self.area = [], [], None
+        if len(images) == 1 and (options["pairs"] or Path(images[0]).is_dir()):
+            self._open_folder(Path(images[0]).absolute())
+        elif len(images) < 2 or options["pairs"]:
+            raise InputError("Give two or more images with RPCs, or else one folder of rectified pairs.")
+        else:
+            self.views = open_views(images, options, files)[0]
+            self.area = read_area(options["aoi"]) if options["aoi"] else None
+        self._teacher = os.fspath(options["teacher"])
+        self._disparities = self._find_disparities() if Path(self._teacher).is_dir() else {}
+        self.files = [model_path(os.fspath(options["model"])), *self._disparities.values()]
+        self.files += [path for view in self.views for path in view.files]
+        self.files += [path for pair in self.pairs for path in (pair.left, pair.right)]
+        if not self._disparities and self._teacher not in TEACHER.suggestions:
+            if not Path(self._teacher).is_file():
+                raise InputError(f"The teacher {self._teacher} does not exist. {TEACHER.help}")
+            self.files.append(Path(self._teacher))
+
+    @cached_property
+    def student(self) -> Matcher:
+        return self._matcher(os.fspath(self._options["model"]))
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        name = self._teacher
+        if self._disparities or name == TEACHER.default:
+            return Teacher(name, self.student, not self._disparities, self._disparities)
+        if name.lower().endswith(".onnx"):
+            return Teacher(name, OnnxMatcher(Path(name), self.student.device), False)
+        return Teacher(name, self._matcher(name), False)
+
+    def curate(self, budget: Budget) -> list[Scored]:
+        """As many pairs as the budget allows, and then more while none is good."""
+        budget.report(0, "Loading the models")
+        teacher, embedding = self.teacher, os.fspath(self._options["embedding"])
+        dino = None if embedding == NO_EMBEDDING else Dino(embedding, choose_device(self._options["device"]))
+        proposals, pairs = self._proposals(), list[Scored]()
+        if len(proposals) > _MOST_CANDIDATES:
+            self._progress.warn(
+                f"Of {len(proposals):,} possible pairs, at most {_MOST_CANDIDATES:,} are scored."
+            )
+        while waiting := proposals[len(pairs) : _MOST_CANDIDATES]:
+            pairs += budget.map(
+                lambda proposal: score(proposal, teacher, dino),
+                waiting,
+                _CURATED,
+                _FEWEST_SCORED,
+                "Scoring the pairs",
+            )
+            if not budget.allows(0.5) or not all(pair.rejection for pair in ranked(pairs)):
+                break
+        return ranked(pairs)
+
+    def _proposals(self) -> list[Proposal]:
+        if self.views:
+            return propose_from_views(self.views, self.area, self._progress)
+        return propose_from_rectified(self.pairs, self._options["band"], self.student, self._progress)
+
+    def _open_folder(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Give a folder of rectified pairs.")
+        if self._options["aoi"] or self._options["rpc"]:
+            raise InputError(
+                f"--aoi and --rpc are for images with RPCs, not the pairs in {folder}. Leave them out."
+            )
+        self.pairs, notes = find_pairs(folder, self._output)
+        for note in notes:
+            self._progress.warn(note)
+
+    def _find_disparities(self) -> dict[str, Path]:
+        if self.views:
+            raise InputError(
+                f"The disparity files in {self._teacher} need the pairs that they were made on. Run "
+                "'rectify' on "
+                "the images, and give the folder of its results in their place."
+            )
+        return find_disparities(
+            Path(self._teacher).absolute(), [pair.name for pair in self.pairs], self._output
+        )
+
+    def _matcher(self, model: str) -> Matcher:
+        foundation = self._options["foundation"]
+        return load_matcher(model, self._options["device"], foundation and os.fspath(foundation))
+
+
+def by_site(pairs: list[Scored]) -> dict[int, list[Scored]]:
+    """The sites that have a pair to teach from."""
+    sites = defaultdict(list)
+    for pair in pairs:
+        if pair.candidate:
+            sites[pair.candidate.site].append(pair)
+    return {site: own for site, own in sites.items() if not all(pair.rejection for pair in own)}
