@@ -67,15 +67,21 @@ class Comparison(Protocol):
 
 
 def choose_sites(
-    box: Box, prediction: Image, reference: Image, readers: Sequence[Callable[[Box], np.ndarray]]
+    box: Box,
+    prediction: Image,
+    reference: Image,
+    readers: Sequence[Callable[[Box], np.ndarray]],
+    side_px: int = SITE_PX,
+    count: int = _ENOUGH_SITES,
 ) -> list[Box]:
     """Tiles spread over `box` in which both rasters, as `readers` give them, have the most values."""
-    shares, found = {}, np.zeros(2, bool)
-    for site in scattered(box.tiles(SITE_PX)):
+    shares, found, good = {}, np.zeros(2, bool), 0
+    for site in scattered(box.tiles(side_px)):
         known = np.isfinite(list(in_threads(lambda read: read(site), readers, len(readers))))  # noqa: B023
         found |= known.any((1, 2))
         shares[site] = known.all(0).mean()
-        if sum(share > 0.2 for share in shares.values()) == _ENOUGH_SITES:
+        good += shares[site] > 0.2
+        if good == count:
             break
     for image, has_values in zip((prediction, reference), found, strict=True):
         if not has_values:
@@ -88,4 +94,4 @@ def choose_sites(
             f"{prediction.path} and {reference.path} do not overlap: no cell has a value in both. "
             "Give a reference of the same place."
         )
-    return sorted(filter(shares.__getitem__, shares), key=lambda site: -shares[site])[:_ENOUGH_SITES]
+    return sorted(filter(shares.__getitem__, shares), key=lambda site: -shares[site])[:count]

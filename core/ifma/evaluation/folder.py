@@ -35,12 +35,22 @@ _FILES = {
     "absolute_error_style": "absolute_error.qml",
     "regions_style": "regions.qml",
 }
+POINT_FILES = {"points": "points.gpkg", "points_csv": "points.csv"}
+# A new evaluation removes those of an older one that it does not replace.
+ALL_FILES = (*list(_FILES.values())[3:], ZONES_FILE, *POINT_FILES.values())
 _PICTURE_PX = 600
 
 
 def evaluation_files(folder: Path, with_zones: bool) -> dict[str, Path]:
     return {
         name: folder / file for name, file in (_FILES | ({"zones": ZONES_FILE} if with_zones else {})).items()
+    }
+
+
+def point_evaluation_files(folder: Path) -> dict[str, Path]:
+    return {
+        name: folder / file
+        for name, file in ({key: _FILES[key] for key in ("report", "html", "csv")} | POINT_FILES).items()
     }
 
 

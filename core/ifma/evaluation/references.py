@@ -5,30 +5,49 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from pyproj.exceptions import ProjError
+from pyproj import CRS
 
 from ifma.errors import InputError
 from ifma.evaluation.kinds import check_raster
 from ifma.geometry.box import Box
-from ifma.geometry.placement import Placement
-from ifma.io.heights import declared_datum, declared_metres_per_unit, metres_per
+from ifma.geometry.placement import Mapping, Placement
+from ifma.io.heights import (
+    datum_of,
+    declared_datum,
+    declared_metres_per_unit,
+    metres_per,
+    metres_per_height_unit,
+    wall_m,
+)
 from ifma.io.images import Image
-from ifma.io.placed import canvas_placement, placement_of, read_padded
+from ifma.io.joined_heights import PlacedHeights
+from ifma.io.placed import (
+    Resampled,
+    canvas_placement,
+    cells_under,
+    horizontal_part,
+    placement_of,
+    read_padded,
+)
 
-
-def wall_m(cell_m: float) -> float:
-    """Neighbouring cells that differ by more than this have a wall between them, not a slope."""
-    return max(2.0, 2 * cell_m)
+__all__ = ["HeightRaster", "place_together", "placement_of_heights", "wall_m"]
 
 
 class HeightRaster:
-    """`metres_per_unit` and `datum` are None when nobody has declared them."""
+    """`metres_per_unit` and `datum` are None when nobody has declared them. `crs` replaces the file's."""
 
-    def __init__(self, image: Image, placement: Placement, unit: str = "auto") -> None:
+    def __init__(
+        self, image: Image, placement: Placement, unit: str = "auto", crs: CRS | None = None
+    ) -> None:
         check_raster(image, "heights")
         self.image, self.path, self.placement = image, image.path, placement
-        self.metres_per_unit = metres_per(unit) or declared_metres_per_unit(image)
-        self.datum = declared_datum(image)
+        own_unit, own_datum = (
+            (image.metres_per_unit, image.datum)
+            if isinstance(image, PlacedHeights)
+            else (declared_metres_per_unit(image), declared_datum(image))
+        )
+        self.metres_per_unit = metres_per(unit) or metres_per_height_unit(crs) or own_unit
+        self.datum = datum_of(crs) or own_datum
 
     def in_metres(self, values: np.ndarray) -> np.ndarray:
         return values if self.metres_per_unit in (None, 1) else values * np.float32(self.metres_per_unit)
@@ -36,24 +55,28 @@ class HeightRaster:
     def read(self, box: Box) -> np.ndarray:
         return self.in_metres(read_padded(self.image, box))
 
+    def seen_through(self, mapping: Mapping, box: Box, smoothly: bool = False) -> np.ndarray:
+        """On another grid's cells. Unless `smoothly`, nothing is interpolated across a wall."""
+        step = np.inf if smoothly else wall_m(self.placement.cell_m) / (self.metres_per_unit or 1)
+        return self.in_metres(Resampled(self.image, mapping, step).read(box))
+
     def cells_under(self, other: Placement, name: object) -> Box:
         """The least box of this grid, perhaps outside the raster, that holds another raster."""
-        outline = other.box.grown(1).lattice(17)
-        try:
-            cells = other.to(self.placement)(outline.clip(-0.5, np.array(other.box.shape[::-1]) - 0.5))
-        except ProjError as error:
-            raise InputError(
-                f"No known transformation links the CRS of {name} with that of {self.path}. "
-                "Check both, or reproject one."
-            ) from error
-        cells = cells[np.isfinite(cells).all(1)].clip(-(2**31), 2**31)
-        return Box.around(cells).grown(-1) if len(cells) else Box(0, 0, 0, 0)
+        return cells_under(self.placement, other, name)
 
 
-def place_together(prediction: Image, reference: Image) -> tuple[Placement, Placement, list[str]]:
+def placement_of_heights(image: Image) -> Placement | None:
+    return image.placement if isinstance(image, PlacedHeights) else placement_of(image)
+
+
+def place_together(
+    prediction: Image, reference: Image, reference_crs: CRS | None = None
+) -> tuple[Placement, Placement, list[str]]:
     """Both placements, and warnings. What one raster does not say, it takes from the other."""
     images = prediction, reference
-    first, second = (placement_of(image) for image in images)
+    first, second = map(placement_of_heights, images)
+    if second and reference_crs and not isinstance(reference, PlacedHeights):
+        second = replace(second, crs=horizontal_part(reference_crs) or second.crs)
     warnings = []
     if first is None or second is None:
         unplaced = prediction if first is None else reference

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ifma.evaluation.correlation import find_peak, smoothed
+from ifma.evaluation.datums import relief_ratio
 from ifma.progress import in_threads
 
 _SAMPLED_CELLS, _FEWEST_CELLS = 60_000, 100
@@ -48,14 +49,7 @@ class ShiftSearch:
         return shift if np.abs(shift).max() > _LEAST_SHIFT else np.zeros(2)
 
     def relief_ratio(self) -> float | None:
-        """How many times higher the reference's relief is, when the two clearly have the same shape."""
-        heights = np.stack([self._reference, self._other_at(self._start)])
-        heights = heights.compress(np.isfinite(heights).all(0), 1)
-        if heights.shape[1] < _FEWEST_CELLS:
-            return None
-        low, high = np.percentile(heights, (2, 98), axis=1, keepdims=True)
-        (own, shared), (_, other) = np.cov(heights.clip(low, high))
-        return float(np.sqrt(own / other)) if shared > 0.8 * np.sqrt(own * other) > 0 else None
+        return relief_ratio(self._reference, self._other_at(self._start), _FEWEST_CELLS)
 
     def _cost_over(self, used: np.ndarray) -> Cost:
         reference = self._reference[used]

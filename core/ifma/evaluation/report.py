@@ -41,11 +41,11 @@ def table_of(result: dict) -> tuple[list[str], list[list]]:
     ]
 
 
-def summarise(figures: dict) -> list[str]:
+def summarise(figures: dict, counted: str = "cells") -> list[str]:
     scored = "over {pixels:,} {}, which are {completeness:.1f}% of the reference's.".format
     if figures["kind"] == DSM.kind:
         scores = "MAE {mae:.2f} m, RMSE {rmse:.2f} m, NMAD {nmad:.2f} m, {within_1m:.1f}% within 1 m, ".format
-        sentences = [scores(**figures) + scored("cells", **figures), *_on_registration(figures)]
+        sentences = [scores(**figures) + scored(counted, **figures), *_on_registration(figures)]
     else:
         sentences = ["EPE {epe:.3f} px, D1 {d1:.2f}%, ".format(**figures) + scored("pixels", **figures)]
         if figures.get("height_mae") is not None:
@@ -94,6 +94,16 @@ def hard_type_picture(hard_bits: np.ndarray) -> str:
     return plots.picture(colours[hard_bits], "Hard regions")
 
 
+def figure_cards(result: dict) -> list[str]:
+    """The top of a page: figures, warnings and summary."""
+    names = [name for name in figure_names(result) if not name.endswith("pixels")]
+    return [
+        page.cards({FIGURE_LABELS[name]: result[name] for name in names}),
+        *(page.paragraph(warning, is_warning=True) for warning in result["warnings"]),
+        page.paragraph(" ".join(result["summary"])),
+    ]
+
+
 def page_of(result: dict, pictures: list[str]) -> str:
     """`pictures` are of the absolute error, the signed error and the hard types."""
     scale, palette, rows = SCALES[result["kind"]], result["palette"], _rows_to_show(result)
@@ -109,9 +119,7 @@ def page_of(result: dict, pictures: list[str]) -> str:
     first = scale.headline[0]
     by_region = [(row["name"], row[first]) for row in rows if row["pixels"]][:_MOST_BARS]
     parts = [
-        page.cards({FIGURE_LABELS[name]: result[name] for name in names if not name.endswith("pixels")}),
-        *(page.paragraph(warning, is_warning=True) for warning in result["warnings"]),
-        page.paragraph(" ".join(result["summary"])),
+        *figure_cards(result),
         page.heading("Where"),
         page.side_by_side(maps),
         page.heading("How much"),
@@ -123,7 +131,7 @@ def page_of(result: dict, pictures: list[str]) -> str:
         ),
         page.heading("Regions"),
         page.paragraph("Regions may overlap. A dash means that a region has no pixel to score."),
-        _figure_table(rows, rows, names),
+        figure_table(rows, rows, names),
     ]
     if len(rows) < len(result["regions"]):
         parts.append(
@@ -131,7 +139,7 @@ def page_of(result: dict, pictures: list[str]) -> str:
         )
     if result.get("registration", {}).get("applied"):
         before = [row[UNREGISTERED] for row in rows]
-        parts += [page.heading("Regions before registration"), _figure_table(rows, before, names)]
+        parts += [page.heading("Regions before registration"), figure_table(rows, before, names)]
     prediction, reference = (Path(result["inputs"][name]).name for name in ("prediction", "reference"))
     return page.page(f"{prediction} against {reference}", parts)
 
@@ -143,7 +151,7 @@ def _rows_to_show(result: dict) -> list[dict]:
     return [row for row in result["regions"] if row["group"] != ZONE_GROUP] + zones[:_MOST_ZONES_SHOWN]
 
 
-def _figure_table(rows: list[dict], figures: list[dict], names: list[str]) -> str:
+def figure_table(rows: list[dict], figures: list[dict], names: list[str]) -> str:
     names = [name for name in names if name != "reference_pixels"]
     return page.table(
         ["Group", "Region", *(FIGURE_LABELS[name] for name in names)],

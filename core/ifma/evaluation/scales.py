@@ -16,6 +16,14 @@ SIGNED_COLOURS = {
     "paper": ("#00007f", "#0060ff", "#60d0ff", "#f5f5f5", "#ffd040", "#ff0000", "#7f0000"),
     "colour-blind": ("#08306b", "#2f79b5", "#a6cee3", "#f5f5f5", "#fdc980", "#d97b12", "#7f3b08"),
 }
+# From lowered to raised.
+CHANGE_COLOURS = ("#7f0a1e", "#dc5a3c", "#fbe3d6", "#f7f7f7", "#dcebf4", "#4a90c4", "#0b3a70")
+VERDICT_COLOURS = {
+    "lowered": "#d7301f",
+    "raised": "#2171b5",
+    "unchanged": "#e8e8e8",
+    "not measured": "#808080",
+}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ifma.evaluation.regions import FIRST_LABEL_BAND, Region
 # Larger jobs count their values in float16 bins, which are a thousandth of their value wide.
 LARGEST_EXACT_JOB = 2048 * 2048
 _BIN_VALUES = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
-_NMAD_PER_MAD = 1.4826
+NMAD_PER_MAD = 1.4826
 
 
 class Spread:
@@ -40,7 +40,7 @@ class Spread:
             return {"median": None, "nmad": None, "le90": None}
         values, counts = self._values()
         median = _quantile(values, counts, 0.5)
-        nmad = _NMAD_PER_MAD * _quantile(np.abs(values - median), counts, 0.5)
+        nmad = NMAD_PER_MAD * _quantile(np.abs(values - median), counts, 0.5)
         return {"median": median, "nmad": nmad, "le90": _quantile(np.abs(values), counts, 0.9)}
 
     def _values(self) -> tuple[np.ndarray, np.ndarray | None]:

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 from ifma.evaluation.regions import HARD_BAND, HARD_COLOURS
 
 
-def ramp_style(ramp: list[tuple[float, str]], unit: str) -> str:
-    """Colours blended between (value, colour) stops, and held beyond the ends."""
+def ramp_style(ramp: list[tuple[float, str]], unit: str, clear_at: float | None = None) -> str:
+    """Colours blended between (value, colour) stops, and held beyond the ends. One stop may be clear."""
     low, high = str(ramp[0][0]), str(ramp[-1][0])
     style, renderer = _raster_style("singlebandpseudocolor", 1, classificationMin=low, classificationMax=high)
     shader = SubElement(
@@ -20,7 +20,8 @@ def ramp_style(ramp: list[tuple[float, str]], unit: str) -> str:
         clip="0",
     )
     for value, colour in ramp:
-        SubElement(shader, "item", value=str(value), color=colour, alpha="255", label=f"{value:g} {unit}")
+        alpha = "0" if value == clear_at else "255"
+        SubElement(shader, "item", value=str(value), color=colour, alpha=alpha, label=f"{value:g} {unit}")
     ends = {"minimumLabel": f"≤ {ramp[0][0]:g}" if ramp[0][0] else "0", "maximumLabel": f"≥ {ramp[-1][0]:g}"}
     SubElement(
         shader, "rampLegendSettings", ends, suffix=f" {unit}", useContinuousLegend="1", orientation="2"

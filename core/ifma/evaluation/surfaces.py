@@ -10,15 +10,15 @@ import numpy as np
 from ifma.errors import InputError
 from ifma.evaluation import regions
 from ifma.evaluation.comparison import MAIN, UNREGISTERED, Errors, Kept, choose_sites
-from ifma.evaluation.datums import datum_change, forgotten_geoid
-from ifma.evaluation.references import HeightRaster, wall_m
+from ifma.evaluation.datums import DatumChange, check_units, forgotten_geoid, forgotten_geoid_warning
+from ifma.evaluation.references import HeightRaster
 from ifma.evaluation.registration import ShiftSearch
 from ifma.evaluation.scales import DSM
 from ifma.evaluation.spread import Spread
 from ifma.evaluation.views import CameraView, MapView, View
 from ifma.geometry.box import Box
 from ifma.geometry.occlusion import hidden_ground
-from ifma.geometry.placement import Mapping, over_cells
+from ifma.geometry.placement import Mapping
 from ifma.geometry.relief import kinks, steepness
 from ifma.io.geoids import rough_geoid_height_m
 from ifma.io.heights import ELLIPSOID
@@ -28,8 +28,16 @@ from ifma.progress import Progress, in_threads
 
 LARGEST_SHIFT_M = 40
 _EDGE_M = 2.0
-_UNITS_PER_METRE = {"feet": 1 / 0.3048, "centimetres": 100, "millimetres": 1000}
 _NO_SHIFT = np.zeros(2)
+
+
+def registration_figures(
+    applied: bool, found: np.ndarray | None, cell_vectors_m: np.ndarray, up_m: float
+) -> dict:
+    shift = _NO_SHIFT if found is None else found
+    (east_m, north_m), (columns, rows) = (shift @ cell_vectors_m + 0).tolist(), shift.tolist()
+    moved = {"east_m": east_m, "north_m": north_m, "up_m": up_m, "columns": columns, "rows": rows}
+    return {"applied": applied, "shift_found": found is not None, **moved}
 
 
 class SurfaceComparison:
@@ -63,7 +71,8 @@ class SurfaceComparison:
             )
         self._cell_vectors_m = self.placement.cropped(self.box).cell_vectors_m
         self.cell_m = self.placement.cropped(self.box).cell_m
-        self._datum_change = self._find_datum_change(geoid)
+        self._datum_change = DatumChange(prediction, reference, self.placement, self.box, geoid)
+        self.notes += self._datum_change.notes
         self.sites = choose_sites(self.box, prediction.image, reference.image, (self._heights, self._counted))
         search = self._shift_search(progress.threads)
         self._check_units(search.relief_ratio(), progress)
@@ -74,22 +83,13 @@ class SurfaceComparison:
             self.box = (extent | extent.moved(*whole).grown(1)) & self.placement.box
         median_m = self._median_difference_m(progress)
         self.offset_m = median_m if register else 0.0
-        east_m, north_m = (self.shift @ self._cell_vectors_m + 0).tolist()
         self.figures: dict = {
             "cell_m": self.cell_m,
-            "registration": {
-                "applied": register,
-                "shift_found": found is not None,
-                "east_m": east_m,
-                "north_m": north_m,
-                "up_m": self.offset_m,
-                "columns": float(self.shift[0]),
-                "rows": float(self.shift[1]),
-            },
+            "registration": registration_figures(register, found, self._cell_vectors_m, self.offset_m),
         }
         # What takes the reference's heights to the ellipsoidal ones that the result's cameras need.
         self.rise_m = median_m + self._to_ellipsoid_m(median_m, geoid is not None, progress)
-        change_m = float(self._datum_change(self.box.centre[None])[0]) if self._datum_change else 0.0
+        change_m = float(self._datum_change.at(self.box.centre[None])[0])
         self.figures["datums"] = {
             "result": prediction.datum and prediction.datum.name,
             "reference": reference.datum and reference.datum.name,
@@ -148,14 +148,9 @@ class SurfaceComparison:
         return lambda cells: to_prediction(cells + shift)
 
     def _heights(self, box: Box, shift: np.ndarray = _NO_SHIFT, smoothly: bool = False) -> np.ndarray:
-        """The result's. Unless `smoothly`, nothing is interpolated across a wall."""
-        prediction = self._prediction
-        step = wall_m(prediction.placement.cell_m) / (prediction.metres_per_unit or 1)
-        resampled = Resampled(prediction.image, self._mapping(shift), np.inf if smoothly else step)
-        heights = prediction.in_metres(resampled.read(box))
-        if self._datum_change:
-            heights += over_cells(self._datum_change, box)[0]
-        return heights
+        return self._prediction.seen_through(self._mapping(shift), box, smoothly) + self._datum_change.over(
+            box
+        )
 
     def _counted(self, box: Box) -> np.ndarray:
         return np.where(self._kept(box), self.reference(box), np.float32(np.nan))
@@ -169,22 +164,6 @@ class SurfaceComparison:
             bits |= known * np.where(filled, np.uint8(regions.FILLED.code), np.uint8(regions.MEASURED.code))
         return Errors(error, bits)
 
-    def _find_datum_change(self, geoid: Path | None) -> Mapping | None:
-        if not self.placement.has_degrees:
-            datums = {raster.datum.name for raster in (self._prediction, self._reference) if raster.datum}
-            if geoid or len(datums) > 1:
-                raise InputError(
-                    f"Converting heights needs a CRS that links to WGS84, and {self._reference.path} has "
-                    "none. Assign it one."
-                )
-            return None
-        area = self.placement.degrees(self.box.lattice(3))
-        change = datum_change(self._prediction.datum, self._prediction.path, self._reference, area, geoid)
-        if change is None:
-            return None
-        self.notes.append(change[1])
-        return lambda cells: change[0](self.placement.degrees(cells))
-
     def _shift_search(self, threads: int) -> ShiftSearch:
         reach = 2 * int(min(LARGEST_SHIFT_M / self.cell_m, 200) / 2) + 6
 
@@ -194,20 +173,7 @@ class SurfaceComparison:
         return ShiftSearch(list(in_threads(read, self.sites, threads)), reach, threads)
 
     def _check_units(self, relief_ratio: float | None, progress: Progress) -> None:
-        for raster, power, remedy in (
-            (self._reference, 1, ", or give 'evaluate' --reference-unit ft (or us-ft, or m)"),
-            (self._prediction, -1, ""),
-        ):
-            if raster.metres_per_unit not in (None, 1):
-                self.notes.append(f"The heights of {raster.path.name} were converted to metres.")
-            ratio = (relief_ratio or 1) ** power
-            for unit, per_metre in _UNITS_PER_METRE.items():
-                if raster.metres_per_unit is None and abs(ratio / per_metre - 1) < 0.2:
-                    raise InputError(
-                        f"{raster.path} declares no height unit, and seems to be in {unit}: its relief is "
-                        f"{ratio:.1f} times the other raster's. Declare its unit, as with gdal_edit -units "
-                        f"{unit}{remedy if unit == 'feet' else ''}."
-                    )
+        self.notes += check_units(self._reference, self._prediction, relief_ratio)
         crs, is_declared = (
             self.placement.crs,
             self._reference.metres_per_unit or self._prediction.metres_per_unit,
@@ -240,12 +206,7 @@ class SurfaceComparison:
         suspect = None if has_grid else forgotten_geoid(median_m, geoid_m, self._prediction, self._reference)
         if suspect:
             self.figures["geoid_height_m"] = geoid_m
-            progress.warn(
-                f"The result lies {median_m:+.1f} m from the reference, and the geoid's height here is about "
-                f"{geoid_m:+.1f} m. So {suspect.path.name} is probably above the geoid, and the other above "
-                "the "
-                "ellipsoid. Declare both vertical datums, or give --geoid."
-            )
+            progress.warn(forgotten_geoid_warning(median_m, geoid_m, suspect))
         above_geoid = suspect is self._prediction or self._prediction.datum not in (None, ELLIPSOID)
         if self._datum_change:
             above_geoid = self._reference.datum != ELLIPSOID

@@ -35,3 +35,14 @@ def to_rasterio(camera: Rpc) -> RPC:
             for name, value in zip(names, values.tolist(), strict=True)
         }
     )
+
+
+def rpc_text(camera: Rpc) -> str:
+    """As an _RPC.TXT file, which GDAL reads."""
+    lines = []
+    for name, value in to_rasterio(camera).to_dict().items():
+        if isinstance(value, list):
+            lines += [f"{name.upper()}_{term}: {own:+.16E}" for term, own in enumerate(value, 1)]
+        elif value is not None:
+            lines.append(f"{name.upper()}: {value!r}")
+    return "\n".join(lines) + "\n"

@@ -60,7 +60,7 @@ def geoid_from_grid(path: Path, area: np.ndarray) -> Mapping:
     return interpolate
 
 
-def geoid_of(datum: Datum, area: np.ndarray, owner: object) -> Mapping:
+def geoid_of(datum: Datum, area: np.ndarray, owner: object, flag: str = "--geoid") -> Mapping:
     """As `geoid_from_grid`, through PROJ. `owner` is the file or option that names the datum."""
     if datum.crs is None:
         return lambda points: np.zeros(len(points))
@@ -77,9 +77,9 @@ def geoid_of(datum: Datum, area: np.ndarray, owner: object) -> Mapping:
             missing = TransformerGroup(source, 4979, **settings).unavailable_operations  # type: ignore[arg-type]
         grids = [grid for operation in missing for grid in operation.grids if grid.url and not grid.available]
         remedy = (
-            f"Download {grids[0].url} into {datadir.get_user_data_dir()}, or give it as --geoid."
+            f"Download {grids[0].url} into {datadir.get_user_data_dir()}, or give it as {flag}."
             if grids
-            else "Give that datum's grid as --geoid."
+            else f"Give that datum's grid as {flag}."
         )
         raise InputError(
             f"{owner} needs heights above {datum.name}, and no grid to convert them is installed. {remedy}"

@@ -17,21 +17,7 @@ from ifma.geometry.placement import WGS84, Placement, transformer
 from ifma.io.areas import read_area
 from ifma.io.images import Image
 from ifma.io.placed import Resampled, placement_of
-
-_VECTOR_SUFFIXES = (
-    ".gpkg",
-    ".shp",
-    ".geojson",
-    ".json",
-    ".gml",
-    ".kml",
-    ".fgb",
-    ".sqlite",
-    ".zip",
-    ".kmz",
-    ".gdb",
-    ".tab",
-)
+from ifma.io.vectors import is_vector_file
 
 
 class GroundMask(Protocol):
@@ -58,7 +44,7 @@ def sort_masks(
     """
     unplaced, ground = [], list[GroundMask]()
     for mask in masks:
-        if Path(os.fspath(mask).partition("|")[0]).suffix.lower() in _VECTOR_SUFFIXES:
+        if is_vector_file(mask):
             ground.append(read_area(mask, "--mask"))
             continue
         raster = files.enter_context(Image(mask))

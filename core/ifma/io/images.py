@@ -97,6 +97,10 @@ class Image:
         return placed | ({"rpcs": self._dataset.tags(ns="RPC")} if self._carries_rpc else {})
 
     @property
+    def has_colour(self) -> bool:
+        return bool(self._colour_bands)
+
+    @property
     def has_camera(self) -> bool:
         return self._carries_rpc or self._rpc_file() is not None
 

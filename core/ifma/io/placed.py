@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from pyproj import CRS
+from pyproj.exceptions import ProjError
 from rasterio.transform import Affine, GCPTransformer
 
 from ifma.errors import InputError
@@ -93,6 +94,28 @@ def _placed_by_text(image: Image, text: Path) -> Placement:
     zone = _DFC2019_ZONES.get(image.path.name[:3].upper())
     matrix = translation(east, south + size * cell) @ np.diag([cell, cell, 1]) @ CANVAS
     return Placement(image.box, matrix, CRS.from_epsg(zone) if zone else None)
+
+
+def coarsened(grid: Placement, count: int) -> Placement:
+    """With `count` x `count` cells joined."""
+    matrix = grid.matrix @ translation((count - 1) / 2, (count - 1) / 2) @ np.diag([count, count, 1])
+    return replace(
+        grid, box=Box(0, 0, -(-grid.box.width // count), -(-grid.box.height // count)), matrix=matrix
+    )
+
+
+def cells_under(grid: Placement, other: Placement, name: object) -> Box:
+    """The least box of `grid`, perhaps outside its raster, that holds another raster."""
+    outline = other.box.grown(1).lattice(17)
+    try:
+        cells = other.to(grid)(outline.clip(-0.5, np.array(other.box.shape[::-1]) - 0.5))
+    except ProjError as error:
+        raise InputError(
+            f"No known transformation links the CRS of {name} with the other raster's. Check both, or "
+            "reproject one."
+        ) from error
+    cells = cells[np.isfinite(cells).all(1)].clip(-(2**31), 2**31)
+    return Box.around(cells).grown(-1) if len(cells) else Box(0, 0, 0, 0)
 
 
 def read_padded(image: Image, box: Box) -> np.ndarray:

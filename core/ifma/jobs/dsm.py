@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from ifma.evaluation.scales import DSM
+from ifma.geometry.rpc import Rpc
 from ifma.io.areas import Area, read_area
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rasters import bounded_cache
 from ifma.io.recorded_views import recorded_source
 from ifma.io.reports import companion
 from ifma.io.views import View
+from ifma.jobs.dsm_alignment import AlignTarget
 from ifma.jobs.dsm_files import DsmLayout, write_dsm
-from ifma.jobs.dsm_inputs import Paths, area_of_grid, choose_layout, open_views, shared_grid
+from ifma.jobs.dsm_inputs import area_of_grid, choose_layout, open_views, shared_grid
+from ifma.jobs.paths import Paths
+from ifma.jobs.placing import placed_outputs, stale_beside
 from ifma.jobs.reference_runs import check_for_dsm, scored
 from ifma.jobs.run import PathLike, Run, load_in_background, matcher_figures
-from ifma.matching.matcher import BASELINES
 from ifma.options import COMMANDS
 from ifma.options.commands import DEVICE, MODEL
 from ifma.pipeline.block import Block, adjust_block, costs_of
@@ -30,7 +33,7 @@ from ifma.pipeline.pair import StereoPair
 from ifma.pipeline.pairing import Views, candidate_pairs, choose_pairs, covering
 from ifma.pipeline.store import TileStore, job_key
 from ifma.pipeline.terrain import Terrain
-from ifma.pipeline.work import local_runner, plan_tasks, run_tasks
+from ifma.pipeline.work import LocalRunner, Runner, plan_tasks, run_tasks
 from ifma.progress import Listener
 
 _FUSION_LAYERS = ("pairs", "disagreement")
@@ -43,6 +46,7 @@ _INCIDENTAL = (
     "mask",
     "output",
     "reference",
+    "align_to",
     "scheduler",
     "threads",
     "overwrite",
@@ -57,6 +61,7 @@ def dsm(
     output: PathLike,
     aoi: PathLike | None = None,
     reference: PathLike | None = None,
+    align_to: PathLike | None = None,
     geoid: PathLike | None = None,
     resolution: float | None = None,
     crs: str | None = None,
@@ -97,10 +102,11 @@ def dsm(
         likely = [candidates[key] for key in best]
         layout = choose_layout(likely, candidates.values(), like, area, masks, options)
         if reference:
-            check_for_dsm(reference, likely, layout.vertical.datum, outputs, overwrite)
+            check_for_dsm(reference, likely, layout, outputs, overwrite, run)
+        target = AlignTarget(align_to, likely, layout, files, run) if align_to else None
         if dry_run:
             return run.result({}, *estimate(views, likely, layout.grid, str(model), run.threads))
-        result = _make(views, candidates, layout, outputs, options, run)
+        result = _make(views, candidates, layout, target, outputs, options, run)
     return scored(result, reference, DSM, overwrite, run) if reference else result
 
 
@@ -108,17 +114,14 @@ def _make(
     views: list[View],
     candidates: dict[Views, StereoPair],
     layout: DsmLayout,
+    target: AlignTarget | None,
     outputs: dict[str, Path],
     options: dict,
     run: Run,
 ) -> dict:
-    model = str(options["model"])
-    model = (
-        model if model in ("default", *BASELINES) or not options["scheduler"] else str(Path(model).absolute())
-    )
     # What a tile is made from, and then what else must not be overwritten.
     terrain = next(iter(candidates.values())).terrain
-    sources = [Path(model), *(path for part in (*views, terrain) if part for path in part.files)]
+    sources = [Path(options["model"]), *(path for part in (*views, terrain) if part for path in part.files)]
     others = [path for part in (layout.vertical, layout.area, *layout.masks) if part for path in part.files]
     others += [Path(options["grid_like"])] if options["grid_like"] else []
     settings = sorted((name, str(value)) for name, value in options.items() if name not in _INCIDENTAL)
@@ -129,41 +132,56 @@ def _make(
         stamped, (settings, [shapely.to_wkb(area.shapes).tolist() for area in areas], bool(layout.area))
     )
     store = TileStore(companion(outputs["output"], "unfinished"), key)
-    stale = [companion(outputs["output"], f"{name}.tif").name for name in _FUSION_LAYERS]
+    if target:
+        outputs = outputs | placed_outputs(
+            outputs["output"], [str(view.source.path) for view in views], target.source
+        )
+        others += target.files
     with (
-        staged(outputs, sources + others, options["overwrite"], stale) as paths,
+        staged(outputs, sources + others, options["overwrite"], stale_beside(outputs["output"])) as paths,
         store.opened(),
-        ExitStack() as stack,
+        _runner(options, sources, run) as runner,
     ):
-        if options["scheduler"]:
-            choice = (
-                model,
-                options["device"],
-                options["foundation"] and str(options["foundation"]),
-                job_key([Path(model)], None),
-            )
-            cluster = stack.enter_context(connect(options["scheduler"], choice, sources))
-        else:
-            matcher = load_in_background(model, options["device"], options["foundation"])
         block = adjust_block(views, candidates, run)
         polygons = [mask for mask in layout.masks if isinstance(mask, Area)]
         tasks = plan_tasks(list(block.surveys.values()), layout.grid, layout.fill, polygons)
-        runner = cluster.run if options["scheduler"] else local_runner(matcher, run.threads)
         pieces, tiles = run_tasks(tasks, runner, store, run)
-        if options["scheduler"]:
-            used, sentence = matcher_figures(model, ", ".join(cluster.devices), cluster.notices, run)
-        else:
-            used, sentence = matcher_figures(model, matcher().device, matcher().notices, run)
+        used, sentence = matcher_figures(runner.model, *runner.used(), run)
         remedy = (
             f"Check that {' and '.join(str(view.path) for view in views[:3])} are clear views of one place."
         )
-        figures, summary = write_dsm(pieces, layout, paths, remedy, run)
-        about, sentences = _describe(views, block, tiles)
-        result = run.result(
-            outputs, figures | about | used, [*summary, *sentences, sentence], paths["report"]
+        figures, summary = write_dsm(
+            pieces, layout, target.unaligned(paths) if target else paths, remedy, run
         )
+        about, sentences = _describe(views, block, tiles)
+        figures, summary = figures | about | used, [*summary, *sentences, sentence]
+        if target:
+            placed, sentences = target.place(paths, outputs, figures, _cameras(views, block), run)
+            figures, summary = figures | placed, summary + sentences
+        result = run.result(outputs, figures, summary, paths["report"])
     store.discard()
     return result
+
+
+def _runner(options: dict, sources: list[Path], run: Run) -> AbstractContextManager[Runner]:
+    model, device, foundation = (
+        str(options["model"]),
+        options["device"],
+        options["foundation"] and str(options["foundation"]),
+    )
+    if options["scheduler"]:
+        return connect(options["scheduler"], model, device, foundation, sources)
+    return nullcontext(LocalRunner(model, load_in_background(model, device, foundation), run.threads))
+
+
+def _cameras(views: Sequence[View], block: Block) -> list[Rpc]:
+    """As adjusted, for each view that is in a pair."""
+    adjusted = {
+        index: camera
+        for key, survey in block.surveys.items()
+        for index, camera in zip(key, survey.pair.cameras, strict=True)
+    }
+    return [adjusted.get(index, view.camera()) for index, view in enumerate(views)]
 
 
 def _describe(views: Sequence[View], block: Block, tiles: dict) -> tuple[dict, list[str]]:
@@ -177,8 +195,9 @@ def _describe(views: Sequence[View], block: Block, tiles: dict) -> tuple[dict, l
         | {
             "acquired": view.acquired and view.acquired.isoformat(),
             "shift_px": np.round(shift_px, 2).tolist(),
+            "drift_px": (camera.drift.round(4) + 0).tolist(),
         }
-        for view, shift_px in zip(views, block.shifts_px + 0, strict=True)
+        for view, shift_px, camera in zip(views, block.shifts_px + 0, _cameras(views, block), strict=True)
     ]
     first = next(iter(block.surveys))
     figures = block.surveys[first].figures | {"images": [str(views[index].path) for index in first]}

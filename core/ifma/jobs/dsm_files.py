@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import shapely
-from pyproj.crs import CompoundCRS
 
 from ifma.errors import InputError
 from ifma.geometry.box import Box
@@ -18,10 +16,8 @@ from ifma.geometry.gridding import FILLED, GREY, HEIGHT, UNCERTAINTY
 from ifma.geometry.map_grid import MapGrid
 from ifma.geometry.placement import Placement, over_cells
 from ifma.io.areas import Area
+from ifma.io.dsm_layers import LayerFiles, dsm_layers
 from ifma.io.ground_masks import GroundMask
-from ifma.io.heights import DATUM_TAG
-from ifma.io.placed import georeferencing_of
-from ifma.io.rasters import StreamedRaster
 from ifma.io.vertical import Vertical
 from ifma.pipeline.mosaic import Mosaic
 from ifma.pipeline.surfaces import PlacedPiece
@@ -29,19 +25,19 @@ from ifma.progress import Progress
 
 MOST_CELLS = 2 * 10**10
 _SAMPLED_CELLS = 1_000_000
-_LAYERS = {
-    "output": (HEIGHT, "Height above the {}", "m"),
-    "uncertainty": (UNCERTAINTY, "Expected absolute height error", "m"),
-    "ortho": (GREY, "Orthoimage", ""),
-    "filled": (FILLED, "1 where the height was interpolated, not measured", ""),
-    "pairs": (PAIRS, "Pairs that gave a height", ""),
-    "disagreement": (DISAGREEMENT, "The pairs' mean distance from the fused height", "m"),
+_PLANES = {
+    "output": HEIGHT,
+    "uncertainty": UNCERTAINTY,
+    "ortho": GREY,
+    "filled": FILLED,
+    "pairs": PAIRS,
+    "disagreement": DISAGREEMENT,
 }
 
 
 @dataclass(frozen=True)
 class DsmLayout:
-    """What is to be written. `cells` are fixed when another raster's are shared."""
+    """What is to be written. `cells` are fixed when another raster's are shared, and no area limits them."""
 
     grid: MapGrid
     fill: bool
@@ -49,6 +45,7 @@ class DsmLayout:
     area: Area | None = None
     masks: Sequence[GroundMask] = ()
     cells: Box | None = None
+    shares_cells: bool = False
 
     def extent(self, covered: Box) -> Box:
         if self.cells or not self.area:
@@ -122,14 +119,6 @@ def _write_layers(
 ) -> np.ndarray:
     """Gives a sample of the known cells: height, uncertainty and filled."""
     placement, datum = layout.grid.placement(cells), layout.vertical.datum
-    # Blocks that no tile reaches, as between distant areas, then cost no disk.
-    placing = georeferencing_of(placement) | {"sparse_ok": True}
-    # The same CRS for all layers would claim that an orthoimage has heights.
-    crs = (
-        CompoundCRS(f"{layout.grid.crs.name} + {datum.crs.name}", [layout.grid.crs, datum.crs])
-        if datum.crs
-        else layout.grid.crs
-    )
     blocks = placement.box.tiles(mosaic.block_cells)
     blocks = [box for box in blocks if mosaic.reaches(box.moved(cells.left, cells.top))]
     stride, samples = sum(box.area for box in blocks) // _SAMPLED_CELLS + 1, [np.empty((3, 0), np.float32)]
@@ -137,20 +126,11 @@ def _write_layers(
     def make(box: Box) -> tuple[Box, np.ndarray]:
         return box, layout.finish(mosaic.layers(box.moved(cells.left, cells.top)), placement, box)
 
-    with ExitStack() as files:
-        rasters = {}
-        for name, (layer, description, unit) in _LAYERS.items():
-            if name in paths:
-                own = placing | ({"crs": crs.to_wkt()} if layer == HEIGHT else {})
-                raster = StreamedRaster(
-                    paths[name], cells, np.float32, [description.format(datum.name)], unit, own, "average"
-                )
-                rasters[layer] = files.enter_context(closing(raster))
-        rasters[HEIGHT].tag({DATUM_TAG: datum.name})
+    names = dsm_layers(paths, datum)
+    with LayerFiles(paths, names, placement, datum) as files:
         for box, layers in progress.map(make, blocks, (0.9, 0.96), "Joining the tiles"):
-            for layer, raster in rasters.items():
-                raster.write(box, layers[layer])
+            files.write(box, {name: layers[_PLANES[name]] for name in names})
             known = np.flatnonzero(np.isfinite(layers[HEIGHT]))[::stride]
             samples.append(layers[[HEIGHT, UNCERTAINTY, FILLED]].reshape(3, -1)[:, known])
-        list(progress.map(StreamedRaster.finish, list(rasters.values()), (0.96, 1), "Writing"))
+        files.finish(progress, (0.96, 1))
     return np.hstack(samples)

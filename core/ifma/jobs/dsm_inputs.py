@@ -24,14 +24,11 @@ from ifma.io.placed import placement_of
 from ifma.io.vertical import choose_vertical
 from ifma.io.views import Source, View
 from ifma.jobs.dsm_files import MOST_CELLS, DsmLayout
+from ifma.jobs.paths import Paths, as_list
 from ifma.jobs.run import PathLike
 from ifma.pipeline.pair import StereoPair
 
-Paths = Sequence[PathLike] | PathLike | None
-
-
-def as_list(paths: Paths) -> list[PathLike]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
+__all__ = ["Paths", "area_of_grid", "as_list", "choose_layout", "open_views", "shared_grid"]
 
 
 def open_views(
@@ -117,7 +114,15 @@ def choose_layout(
             f"The DSM would have {count / 1e9:,.0f} billion cells, and the limit is {MOST_CELLS // 10**9}. "
             "Give an --aoi, or a coarser --resolution."
         )
-    return DsmLayout(grid, not options["no_fill"], choose_vertical(geoid, reach[:, :2]), area, masks, cells)
+    return DsmLayout(
+        grid,
+        not options["no_fill"],
+        choose_vertical(geoid, reach[:, :2]),
+        area,
+        masks,
+        cells,
+        like is not None,
+    )
 
 
 def _split_crs(crs: str | None, geoid: PathLike | None) -> tuple[str | None, str | None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,18 +13,21 @@ from pyproj.exceptions import ProjError
 from ifma.errors import InputError
 from ifma.evaluation.datums import datum_change
 from ifma.evaluation.disparities import check_same_size
-from ifma.evaluation.folder import evaluation_files
+from ifma.evaluation.folder import evaluation_files, point_evaluation_files
 from ifma.evaluation.kinds import check_raster, declared_kind, likely_kind
-from ifma.evaluation.references import HeightRaster
+from ifma.evaluation.located_points import cells_of
+from ifma.evaluation.reference_sources import ReferenceSource
+from ifma.evaluation.references import HeightRaster, placement_of_heights
 from ifma.evaluation.scales import DISPARITY, DSM, SCALES, Scale
 from ifma.geometry.box import Box, scattered
 from ifma.geometry.map_grid import utm_zone
 from ifma.geometry.placement import WGS84, Mapping
+from ifma.io.check_points import CheckPoints
 from ifma.io.heights import ELLIPSOID, Datum
 from ifma.io.images import Image
 from ifma.io.outputs import check_outputs, staged
-from ifma.io.placed import placement_of
 from ifma.io.reports import companion
+from ifma.jobs.dsm_files import DsmLayout
 from ifma.jobs.evaluate import evaluate
 from ifma.jobs.run import PathLike, Run
 from ifma.pipeline.pair import StereoPair
@@ -39,7 +43,7 @@ def reference_dsm(
     Raises InputError if it cannot serve.
     """
     scale, why = likely_kind(image)
-    placement = placement_of(image)
+    placement = placement_of_heights(image)
     if scale is not DSM or placement is None:
         raise InputError(
             f"{image.path} is not a georeferenced DSM ({why}). Give one; a DSM from DFC2019 needs its "
@@ -58,12 +62,41 @@ def reference_dsm(
     return reference, change[0] if change else lambda degrees: np.zeros(len(degrees))
 
 
+def checked_reference(
+    source: ReferenceSource, pairs: Sequence[StereoPair], layout: DsmLayout, files: ExitStack, run: Run
+) -> Image | CheckPoints:
+    """Raises InputError unless it can serve the DSM that the `pairs` will give."""
+    ground = np.vstack([pair.ground_under(pair.overlap) for pair in pairs])
+    near = layout.grid.placement(
+        Box.around(layout.grid.to_sub_cells(ground)[:, :2] // layout.grid.subdivision)
+    )
+    if source.is_points:
+        points = source.points()
+        cells_of(points, near)
+        datum_change(layout.vertical.datum, pairs[0].images[0].path, points, ground[:, :2], None)
+        return points
+    image = source.surface(near, files, run)
+    reference_dsm(image, pairs, layout.vertical.datum)
+    return image
+
+
 def check_for_dsm(
-    reference: PathLike, pairs: Sequence[StereoPair], datum: Datum, outputs: dict[str, Path], overwrite: bool
+    reference: PathLike,
+    pairs: Sequence[StereoPair],
+    layout: DsmLayout,
+    outputs: dict[str, Path],
+    overwrite: bool,
+    run: Run,
 ) -> None:
-    with Image(reference) as image:
-        reference_dsm(image, pairs, datum)
-        _check_outputs(image, outputs, overwrite)
+    source, folder = ReferenceSource(reference), companion(outputs["output"], "evaluation")
+    with ExitStack() as files:
+        found = checked_reference(source, pairs, layout, files, run)
+        if isinstance(found, CheckPoints):
+            check_outputs(
+                [*outputs.values(), *point_evaluation_files(folder).values()], [found.path], overwrite
+            )
+        else:
+            _check_outputs(found, outputs, overwrite)
 
 
 def check_for_match(reference: PathLike, left: Image, outputs: dict[str, Path], overwrite: bool) -> None:

@@ -99,6 +99,7 @@ MAIN_COMMANDS = (
             scenes.MORE,
             scenes.AOI,
             scoring.REFERENCE_DSM,
+            scoring.ALIGN_TO,
             scenes.GEOID,
             RESOLUTION,
             CRS,

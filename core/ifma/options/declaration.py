@@ -23,6 +23,7 @@ class Kind(Enum):
     # A folder, or the word 'renderer'.
     DATASET = auto()
     RASTER_OUTPUT = auto()
+    FILE_OUTPUT = auto()
     FOLDER_OUTPUT = auto()
     NUMBER = auto()
     INTEGER = auto()
@@ -50,6 +51,8 @@ class Option:
     suggestions: tuple[str, ...] = ()
     positional: bool = False
     advanced: bool = False
+    # Of a RASTER or FILES: a layer of any kind will do, such as polygons or a point cloud.
+    any_layer: bool = False
 
     @property
     def flag(self) -> str:
@@ -59,6 +62,7 @@ class Option:
     def required(self) -> bool:
         return (self.positional and self.kind is not Kind.RASTERS) or self.kind in (
             Kind.RASTER_OUTPUT,
+            Kind.FILE_OUTPUT,
             Kind.FOLDER_OUTPUT,
         )
 

@@ -47,6 +47,7 @@ MASK = Option(
     "pixels "
     "masks that image; anything else masks the ground.",
     advanced=True,
+    any_layer=True,
 )
 NO_VENDOR_MASKS = Option(
     "no_vendor_masks",

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 from ifma.options.declaration import Kind, Option, positional
 
+REFERENCE_FORMS = "a raster, a folder of tiles, LAS or LAZ files, or points as a vector layer or CSV"
 REFERENCE_DSM = Option(
     "reference",
     Kind.RASTER,
     "Reference DSM",
-    "True heights, such as LiDAR. The DSM is then scored against them, in a folder beside it.",
+    f"True heights: {REFERENCE_FORMS}. The DSM is then scored against them, in a folder beside it.",
+    any_layer=True,
+)
+ALIGN_TO = Option(
+    "align_to",
+    Kind.RASTER,
+    "Align to",
+    f"LiDAR, a global DEM or control points to place the DSM on: {REFERENCE_FORMS}. Corrected RPCs are "
+    "saved too.",
+    any_layer=True,
 )
 REFERENCE_DISPARITY = Option(
     "reference",
@@ -46,6 +56,28 @@ REFERENCE_UNIT = Option(
     "'auto' takes the unit that the reference DSM declares, or else metres.",
     default="auto",
     suggestions=("auto", "m", "ft", "us-ft"),
+    advanced=True,
+)
+REFERENCE_CRS = Option(
+    "reference_crs",
+    Kind.CRS,
+    "Reference's CRS",
+    "For a reference that states none, or not its heights' datum: such as EPSG:2236+6360, or "
+    "EPSG:4326+5773 for SRTM.",
+    advanced=True,
+)
+HEIGHT_FIELD = Option(
+    "height_field",
+    Kind.TEXT,
+    "Points' height field",
+    "The column of the points' heights. By default their Z, or a column such as z, height or elevation.",
+    advanced=True,
+)
+GEOID_GRID = Option(
+    "geoid",
+    Kind.FILE,
+    "Geoid grid",
+    "A grid of geoid heights, for the DSM that is not ellipsoidal. By default, PROJ's for its datum.",
     advanced=True,
 )
 PALETTE = Option(
@@ -93,7 +125,14 @@ CHANGE_BELOW = _threshold(
 
 EVALUATE_OPTIONS = (
     positional("prediction", "Result", "A DSM or a disparity map, from any tool."),
-    positional("reference", "Reference", "True heights on any grid, or true disparity on the result's."),
+    Option(
+        "reference",
+        Kind.RASTER,
+        "Reference",
+        f"True heights as {REFERENCE_FORMS}; or true disparity on the result's grid.",
+        positional=True,
+        any_layer=True,
+    ),
     Option(
         "left",
         Kind.RASTER,
@@ -129,13 +168,9 @@ EVALUATE_OPTIONS = (
     KIND,
     NO_REGISTER,
     REFERENCE_UNIT,
-    Option(
-        "geoid",
-        Kind.FILE,
-        "Geoid grid",
-        "A grid of geoid heights, for the DSM that is not ellipsoidal. By default, PROJ's for its datum.",
-        advanced=True,
-    ),
+    REFERENCE_CRS,
+    HEIGHT_FIELD,
+    GEOID_GRID,
     TEXTURELESS_BELOW,
     REPETITIVE_ABOVE,
     DISCONTINUITY_ABOVE,

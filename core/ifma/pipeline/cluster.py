@@ -15,7 +15,9 @@ from typing import Any
 
 import ifma
 from ifma.errors import IfmaError, InputError
-from ifma.matching.matcher import Matcher, load_matcher
+from ifma.extras import require_extra
+from ifma.matching.matcher import BASELINES, Matcher, load_matcher
+from ifma.pipeline.store import job_key
 from ifma.pipeline.work import TileTask
 
 _CONNECT_S, _NO_WORKERS_S, _POLL_S = 10, 120, 2
@@ -28,8 +30,10 @@ MatcherChoice = tuple[str, str, str | None, str]
 class Cluster:
     def __init__(self, client: Any, address: str, choice: MatcherChoice) -> None:
         self._client, self._address, self._choice = client, address, choice
-        self.devices: list[str] = []
-        self.notices: list[str] = []
+        self.model, self.devices, self.notices = choice[0], list[str](), list[str]()
+
+    def used(self) -> tuple[str, Sequence[str]]:
+        return ", ".join(self.devices), self.notices
 
     def check(self, files: Sequence[Path]) -> None:
         """Raises InputError unless every worker has this code, reads the same files and loads the matcher."""
@@ -113,13 +117,15 @@ class Cluster:
 
 
 @contextmanager
-def connect(address: str, choice: MatcherChoice, files: Sequence[Path]) -> Iterator[Cluster]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError(
-            "--scheduler needs Dask. Install the engine's extra 'cluster', or: pip install distributed"
-        ) from error
+def connect(
+    address: str, model: str, device: str, foundation: str | None, files: Sequence[Path]
+) -> Iterator[Cluster]:
+    # Workers have other working folders.
+    model = model if model in ("default", *BASELINES) else str(Path(model).absolute())
+    choice = model, device, foundation, job_key([Path(model)], None)
+    require_extra("cluster", "--scheduler")
+    from distributed import Client
+
     try:
         client = Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError) as error:

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -55,8 +55,29 @@ class TileTask:
             return error
 
 
-# Gives each task with its outcome, in any order.
-Runner = Callable[[Sequence[TileTask]], Iterator[tuple[TileTask, bytes | Exception]]]
+class Runner(Protocol):
+    """Where tiles are matched. `model` is the matcher's name or file there."""
+
+    model: str
+
+    def run(self, tasks: Sequence[TileTask]) -> Iterator[tuple[TileTask, bytes | Exception]]:
+        """Each task with its outcome, in any order."""
+
+    def used(self) -> tuple[str, Sequence[str]]:
+        """The devices that matched, and the matcher's notices."""
+
+
+@dataclass
+class LocalRunner:
+    model: str
+    matcher: Callable[[], Matcher]
+    threads: int
+
+    def run(self, tasks: Sequence[TileTask]) -> Iterator[tuple[TileTask, bytes | Exception]]:
+        return in_threads(lambda task: (task, task.run(self.matcher)), tasks, self.threads)
+
+    def used(self) -> tuple[str, Sequence[str]]:
+        return self.matcher().device, self.matcher().notices
 
 
 def plan_tasks(surveys: Sequence[Survey], grid: MapGrid, fill: bool, masks: Sequence[Area]) -> list[TileTask]:
@@ -70,10 +91,6 @@ def plan_tasks(surveys: Sequence[Survey], grid: MapGrid, fill: bool, masks: Sequ
     ]
 
 
-def local_runner(matcher: Callable[[], Matcher], threads: int) -> Runner:
-    return partial(in_threads, lambda task: (task, task.run(matcher)), threads=threads)
-
-
 def run_tasks(
     tasks: list[TileTask], runner: Runner, store: TileStore, progress: Progress
 ) -> tuple[list[PlacedPiece], dict]:
@@ -82,7 +99,7 @@ def run_tasks(
     remaining = [task for task in tasks if pieces[task.name] is None]
     reused = len(tasks) - len(remaining)
     progress.report(0.1 + 0.8 * reused / len(tasks), "Matching")
-    with closing(runner(remaining)) as outcomes:  # type: ignore[type-var]
+    with closing(runner.run(remaining)) as outcomes:  # type: ignore[type-var]
         for done, (task, outcome) in enumerate(outcomes, reused + 1):
             kept = (
                 f"The {done - 1} finished tiles of {len(tasks)} are kept in {store.folder}, and the same "

@@ -1,0 +1,88 @@
+"""The offset or plane that most of some height differences share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifma.evaluation.spread import NMAD_PER_MAD
+
+_TUKEY_LIMIT, _ITERATIONS = 4.685, 6
+_GUESSES, _JUDGED = 150, 3000
+# The share of the ground that must be stable.
+_STABLE_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Differences:
+    """`terms` are `N x K`, and start with ones. Errors within one of the `groups` may be alike.
+
+    `slack_m` is how far each may be off for other reasons than noise.
+    """
+
+    values_m: np.ndarray
+    terms: np.ndarray
+    groups: np.ndarray
+    slack_m: np.ndarray
+    least_noise_m: float
+
+
+@dataclass(frozen=True)
+class Plane:
+    """`weights` are 0 on ground that has changed."""
+
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    residuals_m: np.ndarray
+    weights: np.ndarray
+    noise_m: float
+
+
+def fit_plane(differences: Differences) -> Plane:
+    """From the guess that fits a share of them best, by Tukey's biweight."""
+    values, terms, slack = differences.values_m, differences.terms, differences.slack_m
+    coefficients, noise_m = _best_guess(differences)
+    even = slack <= np.median(slack)
+    for _ in range(_ITERATIONS):
+        residuals = values - terms @ coefficients
+        misses = np.abs(residuals[even])
+        near = misses[misses <= 4 * noise_m]
+        noise_m = max(
+            NMAD_PER_MAD * float(np.median(near)) if len(near) else noise_m, differences.least_noise_m
+        )
+        variance = noise_m**2 + slack**2
+        weights = np.maximum(1 - residuals**2 / (_TUKEY_LIMIT**2 * variance), 0) ** 2 / variance
+        weighted = terms * weights[:, None]
+        inverse = np.linalg.pinv(weighted.T @ terms, hermitian=True)
+        coefficients = inverse @ (weighted.T @ values)
+    residuals = values - terms @ coefficients
+    covariance = inverse @ scatter_by_group(weighted * residuals[:, None], differences.groups) @ inverse
+    return Plane(coefficients, covariance, residuals, weights, noise_m)
+
+
+def scatter_by_group(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The covariance of the sum of `N x K` scores, when only whole groups are independent."""
+    sums = np.column_stack([np.bincount(groups, score) for score in scores.T])
+    count = np.count_nonzero(sums.any(1))
+    return sums.T @ sums * count / max(count - scores.shape[1] - 1, 0.1)
+
+
+def _best_guess(differences: Differences) -> tuple[np.ndarray, float]:
+    rng, (count, width) = np.random.default_rng(0), differences.terms.shape
+    even = np.flatnonzero(differences.slack_m <= np.percentile(differences.slack_m, 70))
+    judged = rng.choice(even, _JUDGED, replace=False) if len(even) > _JUDGED else even
+    values, terms = differences.values_m[judged], differences.terms[judged]
+    levels = np.percentile(values, np.arange(5, 100, 2.5))
+    guesses = np.outer(levels, np.eye(width)[0])
+    if width > 1:
+        chosen = np.argsort(rng.random((_GUESSES, len(values))))[:, : width + (count > 100) * 2]
+        guesses = np.vstack([guesses, (np.linalg.pinv(terms[chosen]) @ values[chosen][..., None])[..., 0]])
+    # Among a few points, a minority agrees by chance.
+    rank = (
+        int(_STABLE_SHARE * len(values)) if count > 100 else min((len(values) + width) // 2, len(values) - 1)
+    )
+    misses = np.partition(np.abs(values - guesses @ terms.T), rank)[:, rank]
+    return guesses[misses.argmin()], max(
+        (3 if count > 100 else 1.5) * float(misses.min()), differences.least_noise_m
+    )
