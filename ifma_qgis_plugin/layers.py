@@ -28,6 +28,7 @@ class Layer:
     visible: bool = True
     is_vector: bool = False
     keeps_name: bool = False
+    is_cloud: bool = False
 
 
 def load_on_completion(layers: Sequence[Layer], context: QgsProcessingContext) -> None:
@@ -35,9 +36,8 @@ def load_on_completion(layers: Sequence[Layer], context: QgsProcessingContext) -
     for depth, layer in enumerate(layers):
         if not context.willLoadLayerOnCompletion(layer.path):
             hints = QgsProcessingUtils.LayerHint
-            details = QgsProcessingContext.LayerDetails(
-                layer.name, context.project(), "", hints.Vector if layer.is_vector else hints.Raster
-            )
+            hint = hints.Vector if layer.is_vector else hints.PointCloud if layer.is_cloud else hints.Raster
+            details = QgsProcessingContext.LayerDetails(layer.name, context.project(), "", hint)
             details.forceName = layer.keeps_name
             context.addLayerToLoadOnCompletion(layer.path, details)
         details = context.layerToLoadOnCompletionDetails(layer.path)

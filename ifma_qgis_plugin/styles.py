@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from qgis.core import (
+    Qgis,
     QgsBilinearRasterResampler,
     QgsCategorizedSymbolRenderer,
     QgsColorRampLegendNodeSettings,
@@ -15,8 +16,11 @@ from qgis.core import (
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsHillshadeRenderer,
+    QgsMapLayer,
+    QgsMarkerSymbol,
     QgsPalettedRasterRenderer,
     QgsPalLayerSettings,
+    QgsPointCloudRgbRenderer,
     QgsProcessingException,
     QgsRasterLayer,
     QgsRasterShader,
@@ -31,7 +35,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor, QPainter
 
-from ifma.evaluation.scales import Scale
+from ifma.evaluation.scales import SIGNED_COLOURS, VERDICT_COLOURS, Scale
 
 # Light colours, because the hillshade only darkens them.
 HEIGHT_COLOURS = ("#4f9a94", "#86c09a", "#cfe0a5", "#fbeaae", "#f3bd80", "#de8d6b", "#f3d9d2")
@@ -46,6 +50,7 @@ OCCLUSION_COLOUR = "#e0308c"
 ZONE_OUTLINE = {"outline_color": "#202020", "outline_width": "0.3"}
 EMPTY_ZONE_FILL = {"style": "b_diagonal", "color": "#808080"}
 ZONE_OPACITY = 0.35  # The error map lies below.
+VERDICT_OPACITY = 0.7
 SUN_AZIMUTH_DEG = 315
 SUN_ALTITUDE_DEG = 50
 HILLSHADE_GAMMA = 1.9  # Lifts flat ground to near white, so that it keeps the ramp's colour.
@@ -54,8 +59,8 @@ IMAGE_GAMMA = 1.5  # Sensors record light linearly, which looks dark on a screen
 SAMPLED_PIXELS = 250_000
 
 
-def draw_heights(layer: QgsRasterLayer, range_m: Sequence[float] | None = None) -> None:
-    _draw_ramp(layer, HEIGHT_COLOURS, range_m or _usual_range(layer), " m")
+def draw_heights(layer: QgsRasterLayer, range_m: Sequence[float] | None = None, unit: str = "m") -> None:
+    _draw_ramp(layer, HEIGHT_COLOURS, range_m or _usual_range(layer), f" {unit}")
 
 
 def draw_uncertainty(layer: QgsRasterLayer, unit: str) -> None:
@@ -126,6 +131,50 @@ def draw_zones(layer: QgsVectorLayer, scale: Scale, palette: str) -> None:
     layer.setRenderer(QgsRuleBasedRenderer(root))
     layer.setOpacity(ZONE_OPACITY)
     layer.setDisplayExpression('"zone"')
+
+
+def draw_verdicts(layer: QgsVectorLayer) -> None:
+    """Polygons that have not changed let the map below show."""
+    patterns = {"unchanged": "no", "not measured": EMPTY_ZONE_FILL["style"]}
+    categories = []
+    for verdict, colour in VERDICT_COLOURS.items():
+        fill = {"color": colour, "style": patterns.get(verdict, "solid"), **ZONE_OUTLINE}
+        categories.append(
+            QgsRendererCategory(verdict, QgsFillSymbol.createSimple(fill), verdict.capitalize())
+        )
+    layer.setRenderer(QgsCategorizedSymbolRenderer("verdict", categories))
+    layer.setOpacity(VERDICT_OPACITY)
+
+
+def draw_residuals(layer: QgsVectorLayer, field: str, limit_m: float = 1) -> None:
+    root, too_low, too_high = (
+        QgsRuleBasedRenderer.Rule(None),
+        SIGNED_COLOURS["colour-blind"][1],
+        SIGNED_COLOURS["colour-blind"][-2],
+    )
+    for colour, condition, label in (
+        (too_low, f'"{field}" < -{limit_m}', f"DSM over {limit_m:g} m too low"),
+        ("#ffffff", f'abs("{field}") <= {limit_m}', f"Within {limit_m:g} m"),
+        (too_high, f'"{field}" > {limit_m}', f"DSM over {limit_m:g} m too high"),
+        (EMPTY_ZONE_FILL["color"], f'"{field}" IS NULL', "No height"),
+    ):
+        symbol = QgsMarkerSymbol.createSimple({"color": colour, "size": "2.6", **ZONE_OUTLINE})
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, filterExp=condition, label=label))
+    layer.setRenderer(QgsRuleBasedRenderer(root))
+
+
+def draw_cloud(layer: QgsMapLayer) -> None:
+    """In its own colours, of 16 bits."""
+    renderer = QgsPointCloudRgbRenderer()
+    for channel in ("Red", "Green", "Blue"):
+        stretch = QgsContrastEnhancement(Qgis.DataType.UnknownDataType)
+        stretch.setMinimumValue(0)
+        stretch.setMaximumValue(65535)
+        stretch.setContrastEnhancementAlgorithm(
+            QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
+        )
+        getattr(renderer, f"set{channel}ContrastEnhancement")(stretch)
+    layer.setRenderer(renderer)
 
 
 def draw_image(layer: QgsRasterLayer) -> None:

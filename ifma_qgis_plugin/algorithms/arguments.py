@@ -18,7 +18,7 @@ from ifma.options.learning import RENDERER
 from ifma.options.scenes import MASK
 
 from .areas import area_file
-from .files import is_given, listed, mask_file, raster_file
+from .files import is_given, layer_file, listed, raster_file
 from .parameters import MASK_SELECTED, parameter_name
 from .vectors import vector_file
 
@@ -40,13 +40,15 @@ def arguments_for(
     if not option.required and not is_given(parameters.get(name)):
         return []
     values = listed(parameters.get(name), context)
+    if option.any_layer:
+        prefers_selection = option is MASK and algorithm.parameterAsBoolean(
+            parameters, MASK_SELECTED, context
+        )
+        return _spelled(option, [layer_file(value, prefers_selection, context) for value in values])
     if option.kind in (Kind.RASTER, Kind.RASTERS):
         return _spelled(option, [raster_file(value, context) for value in values])
     if option.kind is Kind.VECTOR:
         return _spelled(option, [vector_file(value, context) for value in values])
-    if option is MASK:
-        prefers_selection = algorithm.parameterAsBoolean(parameters, MASK_SELECTED, context)
-        return _spelled(option, [mask_file(value, prefers_selection, context) for value in values])
     if option.kind is Kind.FILES:
         return _spelled(option, [Path(value).absolute() for value in values])
     if option.kind is Kind.FLAG:

@@ -8,11 +8,20 @@ from ifma.options import COMMANDS
 
 from ..engine.runner import Result
 from ..layers import Layer
-from ..styles import draw_footprints, draw_pair_counts, draw_uncertainty
+from ..styles import draw_footprints, draw_pair_counts, draw_residuals, draw_uncertainty
 from .base import EngineAlgorithm
 from .evaluate import DSM_FIGURES, reference_layers, reference_outputs
 from .footprints import write_footprints
-from .outputs import MATCHER_OUTPUTS, SURFACE_OUTPUTS, number, optional, raster, vector
+from .outputs import (
+    ALIGNMENT_OUTPUTS,
+    CONTROL_POINTS,
+    MATCHER_OUTPUTS,
+    SURFACE_OUTPUTS,
+    number,
+    optional,
+    raster,
+    vector,
+)
 from .triangulate import surface_layers
 
 _FUSION_OUTPUTS = (
@@ -29,11 +38,32 @@ _ESTIMATES = (
 )
 
 
+def side_layers(result: Result) -> list[Layer]:
+    """Any control points, and the layers that stay switched off."""
+    paths, in_metres = result["outputs"], partial(draw_uncertainty, unit="m")
+    further = {
+        "pairs": ("DSM pairs", partial(draw_pair_counts, most=len(result.get("pairs", ())) or 1)),
+        "disagreement": ("DSM disagreement", in_metres),
+        "uncertainty": ("DSM uncertainty", in_metres),
+    }
+    hidden = [
+        Layer(paths[key], name, draw, visible=False) for key, (name, draw) in further.items() if key in paths
+    ]
+    if "points" not in paths:
+        return hidden
+    return [
+        Layer(paths["points"], "Control points", partial(draw_residuals, field="after_m"), is_vector=True),
+        *hidden,
+    ]
+
+
 class DsmAlgorithm(EngineAlgorithm):
     command = COMMANDS["dsm"]
     outputs = (
         *optional(*MATCHER_OUTPUTS, *SURFACE_OUTPUTS, *_FUSION_OUTPUTS, *_ESTIMATES),
         number("PAIR_COUNT", "Pairs", "pair_count"),
+        *ALIGNMENT_OUTPUTS,
+        *CONTROL_POINTS,
         *reference_outputs(DSM_FIGURES),
     )
 
@@ -49,15 +79,4 @@ class DsmAlgorithm(EngineAlgorithm):
             return [
                 Layer(paths["footprints"], "Footprints", draw_footprints, is_vector=True, keeps_name=True)
             ]
-        in_metres = partial(draw_uncertainty, unit="m")
-        further = {
-            "pairs": ("DSM pairs", partial(draw_pair_counts, most=result["pair_count"])),
-            "disagreement": ("DSM disagreement", in_metres),
-            "uncertainty": ("DSM uncertainty", in_metres),
-        }
-        hidden = [
-            Layer(paths[key], name, draw, visible=False)
-            for key, (name, draw) in further.items()
-            if key in paths
-        ]
-        return [*reference_layers(result), *hidden, *surface_layers(result)]
+        return [*reference_layers(result), *side_layers(result), *surface_layers(result)]

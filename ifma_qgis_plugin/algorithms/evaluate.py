@@ -10,7 +10,7 @@ from ifma.options import COMMANDS
 
 from ..engine.runner import Result
 from ..layers import Layer
-from ..styles import draw_as_styled, draw_zones
+from ..styles import draw_as_styled, draw_residuals, draw_zones
 from .base import OUTPUT, EngineAlgorithm
 from .outputs import REPORT, SECONDS, Output, file, folder, number, optional, page, raster, text, vector
 
@@ -51,6 +51,15 @@ def _evaluation_layers(evaluation: Result) -> list[Layer]:
     # Every evaluation's files have the same names, and every temporary result is called OUTPUT.
     suffix = "" if scored == OUTPUT else f" ({scored})"
     layer = partial(Layer, keeps_name=True)
+    if "points" in paths:
+        return [
+            layer(
+                paths["points"],
+                f"Error at check points{suffix}",
+                partial(draw_residuals, field="error_m"),
+                is_vector=True,
+            )
+        ]
     maps = [
         layer(paths["regions"], f"Hard regions{suffix}", draw_as_styled, visible=False),
         layer(paths["error"], f"Signed error{suffix}", draw_as_styled, visible=False),
@@ -65,10 +74,13 @@ def _evaluation_layers(evaluation: Result) -> list[Layer]:
 class EvaluateAlgorithm(EngineAlgorithm):
     command = COMMANDS["evaluate"]
     outputs = (
-        raster("ABSOLUTE_ERROR", "Absolute error", "absolute_error"),
-        raster("SIGNED_ERROR", "Signed error", "error"),
-        raster("REGIONS", "Regions", "regions"),
-        *optional(vector("SCORED_ZONES", "Zones with their figures", "zones")),
+        *optional(
+            raster("ABSOLUTE_ERROR", "Absolute error", "absolute_error"),
+            raster("SIGNED_ERROR", "Signed error", "error"),
+            raster("REGIONS", "Regions", "regions"),
+            vector("SCORED_ZONES", "Zones with their figures", "zones"),
+            vector("SCORED_POINTS", "Check points with their errors", "points"),
+        ),
         file("CSV", "Figures by region", "csv"),
         REPORT,
         HTML,

@@ -55,15 +55,25 @@ def raster_file(value: Any, context: QgsProcessingContext) -> str:
     return str(Path(parts["path"]).absolute())
 
 
-def mask_file(value: Any, prefers_selection: bool, context: QgsProcessingContext) -> str:
+def layer_file(value: Any, prefers_selection: bool, context: QgsProcessingContext) -> str:
+    """For a raster, vector or point cloud layer."""
     if isinstance(value, QgsProcessingFeatureSourceDefinition):
         return vector_file(value, context)
     layer = _layer(value, context, QgsProcessingUtils.LayerHint.UnknownType)
+    if layer is not None and layer.providerType() in ("pdal", "copc"):
+        return layer.source()
+    # A table without geometry: the engine finds its columns.
+    if isinstance(layer, QgsVectorLayer) and not layer.isSpatial() and is_on_disk(table := _path_of(layer)):
+        return table
     if not isinstance(layer, QgsVectorLayer):
         return raster_file(layer or value, context)
     if prefers_selection and layer.selectedFeatureCount():
         return vector_file(QgsProcessingFeatureSourceDefinition(layer.id(), True), context)
     return vector_file(layer, context)
+
+
+def _path_of(layer: QgsMapLayer) -> str:
+    return QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path", "")
 
 
 def _layer(value: Any, context: QgsProcessingContext, hint: QgsProcessingUtils.LayerHint) -> QgsMapLayer:

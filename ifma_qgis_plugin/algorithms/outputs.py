@@ -99,3 +99,25 @@ RANGE_OUTPUTS = (
     number("RANGE_MIN_PX", "Least disparity searched (px)", "range_px", 0),
     number("RANGE_MAX_PX", "Greatest disparity searched (px)", "range_px", 1),
 )
+ALIGNMENT_OUTPUTS = optional(
+    *(
+        number(f"MOVED_{way.upper()}_M", f"Moved {way} (m)", "correction", f"{way}_m")
+        for way in ("east", "north", "up")
+    ),
+    *(
+        number(f"TILT_{way.upper()}", f"Tilted {way} (m per km)", "correction", f"tilt_{way}_m_per_km")
+        for way in ("east", "north")
+    ),
+    number(
+        "FIXED_DIRECTIONS", "Horizontal directions that the relief fixes", "correction", "fixed_directions"
+    ),
+    *(
+        number(
+            f"{key.upper()}_{when.upper()}_M", f"{key.upper()} {when} aligning (m)", "residuals", when, key
+        )
+        for key in ("nmad", "rmse")
+        for when in ("before", "after")
+    ),
+    number("STABLE_PERCENT", "Stable ground (%)", "stable"),
+)
+CONTROL_POINTS = optional(vector("CONTROL_POINTS", "Control points with their residuals", "points"))

@@ -14,7 +14,9 @@ from qgis.core import (
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterMapLayer,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRange,
@@ -40,6 +42,7 @@ PARAMETER_CLASSES = {
     Kind.FILE: QgsProcessingParameterFile,
     Kind.FOLDER: QgsProcessingParameterFile,
     Kind.RASTER_OUTPUT: QgsProcessingParameterRasterDestination,
+    Kind.FILE_OUTPUT: QgsProcessingParameterFileDestination,
     Kind.FOLDER_OUTPUT: QgsProcessingParameterFolderDestination,
     Kind.NUMBER: QgsProcessingParameterNumber,
     Kind.INTEGER: QgsProcessingParameterNumber,
@@ -86,7 +89,8 @@ def parameters_for(option: Option, command: Command) -> list[QgsProcessingParame
 
 
 def _parameter_for(option: Option, command: Command) -> QgsProcessingParameterDefinition:
-    parameter = PARAMETER_CLASSES[option.kind](
+    is_any_layer = option.kind is Kind.RASTER and option.any_layer
+    parameter = (QgsProcessingParameterMapLayer if is_any_layer else PARAMETER_CLASSES[option.kind])(
         parameter_name(option),
         option.label,
         defaultValue=option.default,
@@ -101,7 +105,7 @@ def _parameter_for(option: Option, command: Command) -> QgsProcessingParameterDe
         parameter.setLayerType(QgsProcessing.SourceType.TypeRaster)
     if option.kind is Kind.FILES:
         types = QgsProcessing.SourceType
-        parameter.setLayerType(types.TypeMapLayer if option is MASK else types.TypeFile)
+        parameter.setLayerType(types.TypeMapLayer if option.any_layer else types.TypeFile)
     if option.kind is Kind.FIELD:
         (vector,) = (other for other in command.options if other.kind is Kind.VECTOR)
         parameter.setParentLayerParameterName(parameter_name(vector))
@@ -112,6 +116,8 @@ def _parameter_for(option: Option, command: Command) -> QgsProcessingParameterDe
         suggestions = [RENDERER] if option.kind is Kind.DATASET else list(option.suggestions)
         chooser = {"class": _CHOOSER, "kind": option.kind.name, "suggestions": suggestions}
         parameter.setMetadata({"widget_wrapper": chooser})
+    if option.kind is Kind.FILE_OUTPUT:
+        parameter.setFileFilter(";;".join(option.suggestions))
     if option.kind is Kind.FOLDER:
         parameter.setBehavior(QgsProcessingParameterFile.Behavior.Folder)
     if option.kind is Kind.NUMBER:

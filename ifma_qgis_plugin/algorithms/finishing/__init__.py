@@ -1,3 +1,7 @@
 """Placing a DSM, measuring change and delivering it."""
 
-ALGORITHMS = ()
+from .align import AlignAlgorithm
+from .difference import DifferenceAlgorithm
+from .export import ExportAlgorithm
+
+ALGORITHMS = (AlignAlgorithm, DifferenceAlgorithm, ExportAlgorithm)
