@@ -23,6 +23,8 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
+from .translation import tr
+
 # Not "fid": a layer's own field of that name may repeat its values.
 ID_COLUMN = "ifma_feature_id"
 COPY_NAME = "ifma_polygons.gpkg"
@@ -35,7 +37,9 @@ def copy_of(source: QgsProcessingFeatureSource, context: QgsProcessingContext) -
     features = sorted(source.getFeatures(QgsFeatureRequest(), unchecked), key=QgsFeature.id)
     if not features:
         raise QgsProcessingException(
-            f"The layer {source.sourceName()} gives no features. Check its selection and its filter."
+            tr("The layer {} gives no features. Check its selection and its filter.").format(
+                source.sourceName()
+            )
         )
     digest = hashlib.sha256(ascii((source.sourceCrs().toWkt(), source.fields().names())).encode())
     for feature in features:
@@ -55,7 +59,7 @@ def copy_of(source: QgsProcessingFeatureSource, context: QgsProcessingContext) -
                 shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         raise QgsProcessingException(
-            f"The layer {source.sourceName()} cannot be copied to {path}: {error}"
+            tr("The layer {} cannot be copied to {}: {}").format(source.sourceName(), path, error)
         ) from error
     return path
 

@@ -13,8 +13,7 @@ _translator = QTranslator()
 
 
 def tr(text: str) -> str:
-    # As bytes, because PyQt takes a str for ASCII.
-    return QCoreApplication.translate(CONTEXT, text.encode())
+    return QCoreApplication.translate(CONTEXT, text)
 
 
 def install_translation() -> None:

@@ -17,6 +17,7 @@ from qgis.core import (
 
 from ifma.options import Option
 
+from ..translation import tr
 from .files import listed
 from .parameters import layer_parameter_name, parameter_name
 from .vectors import vector_file
@@ -35,7 +36,9 @@ def area_file(
     extents, layers = (listed(parameters.get(own), context) for own in (name, layer_name))
     if extents and layers:
         raise QgsProcessingException(
-            f"“{option.label}” is given both as an extent ({name}) and as polygons ({layer_name}). Clear one."
+            tr("“{}” is given both as an extent ({}) and as polygons ({}). Clear one.").format(
+                option.label, name, layer_name
+            )
         )
     if not extents:
         return vector_file(layers[0], context) if layers else None
@@ -43,15 +46,19 @@ def area_file(
     crs = algorithm.parameterAsExtentCrs(parameters, name, context)
     if box.isEmpty() or not crs.isValid():
         raise QgsProcessingException(
-            f"“{option.label}” is {extents[0]}, which has no area or no CRS. Give west,east,south,north and "
-            "a CRS, such as 55.64,55.66,-21.24,-21.22 [EPSG:4326]."
+            tr(
+                "“{}” is {}, which has no area or no CRS. Give west,east,south,north and a CRS, such as "
+                "55.64,55.66,-21.24,-21.22 [EPSG:4326]."
+            ).format(option.label, extents[0])
         )
     if crs.isGeographic() and _crosses_antimeridian(extents[0]):
         box = QgsRectangle(box.xMaximum(), box.yMinimum(), box.xMinimum() + 360, box.yMaximum())
     if crs.isGeographic() and box.width() > 180:  # The dialog has swapped the sides before they come here.
         raise QgsProcessingException(
-            f"“{option.label}” spans {box.width():g}° of longitude. To cross the antimeridian, let east "
-            "pass 180, as in 179.9,180.1,-17,-16.9 [EPSG:4326], or use a projected CRS."
+            tr(
+                "“{}” spans {:g}° of longitude. To cross the antimeridian, let east pass 180, as in "
+                "179.9,180.1,-17,-16.9 [EPSG:4326], or use a projected CRS."
+            ).format(option.label, box.width())
         )
     layer, feature = QgsVectorLayer("Polygon", "extent", "memory"), QgsFeature()
     layer.setCrs(crs)

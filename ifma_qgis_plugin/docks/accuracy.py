@@ -12,6 +12,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QLabel, QSplitter, QTabWidget, QVBoxL
 from ifma.evaluation.regions import ALL
 from ifma.evaluation.scales import BINS
 
+from ..translation import tr
 from . import error_layers
 from .areas import Query
 from .background import Worker
@@ -33,9 +34,9 @@ from .wins import Wins, wins_path, write_wins
 
 _SETTLING_MS = 15
 _ROWS_WITHOUT_FILTER = 24
-_NO_RESULT = (
-    "There is no result in this project yet.\n\nAdd a DSM or a disparity that IFMA Stereo made, compare any "
-    "tool's result with a reference, or open the folder of an evaluation or a benchmark."
+_NO_RESULT = tr(
+    "There is no result in this project yet.\n\nAdd a DSM or a disparity that IFMA Stereo made, compare "
+    "any tool's result with a reference, or open the folder of an evaluation or a benchmark."
 )
 
 
@@ -73,15 +74,15 @@ class AccuracyPanel(QTabWidget):
     def _build(self) -> None:
         self.first, self.second = (
             ResultBox.choosing_in(self._catalogue),
-            ResultBox("A second result to compare"),
+            ResultBox(tr("A second result to compare")),
         )
         self.scopes, self.cards, self.table = ScopeBar(self._canvas), Cards(), RegionTable()
         self.histogram, self.profiler = Histogram(), Profiler(self._canvas, self, self._query)
         self.buttons, self.benchmark = EvaluationButtons(self._iface, self._catalogue), BenchmarkPage(self)
         self.status, self.note, self.empty = plain_label(), plain_label(), plain_label()
-        self.filter = QgsFilterLineEdit(placeholderText="Find a region")
+        self.filter = QgsFilterLineEdit(placeholderText=tr("Find a region"))
         self.colour_blind = QCheckBox(
-            "Colour-blind", toolTip="Colour-blind-safe error maps, or the paper's colours"
+            tr("Colour-blind"), toolTip=tr("Colour-blind-safe error maps, or the paper's colours")
         )
         self.spotlight, self.walk = Spotlight(self._canvas, self), Walk(self._canvas, self)
         self._measurer, self._comparer = Worker(self, self._show_figures), Worker(self, self._show_wins)
@@ -89,30 +90,30 @@ class AccuracyPanel(QTabWidget):
         self._lighting = QTimer(self, singleShot=True, interval=_SETTLING_MS, timeout=self._light)
 
         entries = {
-            ("Table", "csv"): self.table.regions.save,
-            **plot_entries("Plot", lambda: self.tabs.currentWidget()),
+            (tr("Table"), "csv"): self.table.regions.save,
+            **plot_entries(tr("Plot"), lambda: self.tabs.currentWidget()),
         }
         self._export = export_button(self, entries)
         self._worst = button(
-            "Go to next worst area",
+            tr("Go to next worst area"),
             qgis_icon("mActionZoomToSelected"),
-            "Largest errors first",
+            tr("Largest errors first"),
             self._go_to_worst,
         )
         self._wins = button(
-            "Which wins",
+            tr("Which wins"),
             qgis_icon("mIconRaster"),
-            "Add a layer of where each is closer",
+            tr("Add a layer of where each is closer"),
             self._find_wins,
         )
         self._clear = button(
-            "", qgis_icon("mActionDeselectAll"), "Clear the lights and marks", self._clear_marks
+            "", qgis_icon("mActionDeselectAll"), tr("Clear the lights and marks"), self._clear_marks
         )
 
     def _lay_out(self) -> None:
         self.tabs = QTabWidget(documentMode=True)
-        self.tabs.addTab(self.histogram, "Histogram")
-        self.tabs.addTab(self.profiler.plot, "Profile")
+        self.tabs.addTab(self.histogram, tr("Histogram"))
+        self.tabs.addTab(self.profiler.plot, tr("Profile"))
         splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         splitter.addWidget(self.table)
         splitter.addWidget(self.tabs)
@@ -130,7 +131,7 @@ class AccuracyPanel(QTabWidget):
         body.addWidget(splitter, 1)
         body.addLayout(row_of(self._worst, self.profiler.button, None, self._clear))
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.addTab(QWidget(), "Result")
+        self.addTab(QWidget(), tr("Result"))
         self.tabBar().setDrawBase(False)
         whole = QVBoxLayout(self.widget(0), spacing=GAP_PX)
         whole.setContentsMargins(GAP_PX, GAP_PX, GAP_PX, GAP_PX)
@@ -193,7 +194,7 @@ class AccuracyPanel(QTabWidget):
         self._body.setVisible(current is not None)
         self.empty.setVisible(current is None)
         self.empty.setText("\n\n".join([_NO_RESULT, *self._catalogue.problems]))
-        self._show_failure("Reading…")
+        self._show_failure(tr("Reading…"))
         self._comparer.cancel()
         if current is None:
             self._forget_places()
@@ -292,9 +293,15 @@ class AccuracyPanel(QTabWidget):
         scale, what = figures.results[0].scale, title_of(self.table.region)
         if bins:
             low, high, unit = bins.start * scale.bin_width, bins.stop * scale.bin_width, scale.unit
-            span = f"{low:g} {unit} or more" if bins.stop == BINS else f"{low:g} to {high:g} {unit}"
-            what += f", errors of {span}"
-        self.note.setText(f"Lit on the map: {what}" + (", of A." if len(figures.results) > 1 else "."))
+            span = (
+                tr("{:g} {} or more").format(low, unit)
+                if bins.stop == BINS
+                else tr("{:g} to {:g} {}").format(low, high, unit)
+            )
+            what += tr(", errors of {}").format(span)
+        self.note.setText(
+            tr("Lit on the map: {}").format(what) + (tr(", of A.") if len(figures.results) > 1 else ".")
+        )
 
     def _on_palette(self) -> None:
         error_layers.choose_palette(self._palette)
@@ -317,7 +324,7 @@ class AccuracyPanel(QTabWidget):
         query = self._query()
         older = [layer.id() for file, layer in file_layers() if file == wins_path(query.results)]
         QgsProject.instance().removeMapLayers(older)
-        self.note.setText("Comparing the two…")
+        self.note.setText(tr("Comparing the two…"))
         self._comparer.start(write_wins(Query(query.results, None, query.frame)))
 
     def _show_wins(self, wins: Wins) -> None:
@@ -326,7 +333,7 @@ class AccuracyPanel(QTabWidget):
 
     def _show_benchmark(self, folder: Path, report: dict) -> None:
         self.benchmark.show_benchmark(folder, report)
-        self.addTab(self.benchmark, "Benchmark")
+        self.addTab(self.benchmark, tr("Benchmark"))
         self.setCurrentWidget(self.benchmark)
 
     def _close_benchmark(self) -> None:

@@ -14,6 +14,7 @@ from ifma.evaluation.regions import ALL, FILLED, MEASURED, Region
 from ifma.geometry.box import Box
 from ifma.io.reports import companion
 
+from ..translation import tr
 from .grids import Frame, Grid
 from .rasters import read_bands, sampled_shape
 from .results import REGIONS, Result
@@ -31,7 +32,9 @@ class Query:
         grids = [Grid(result.errors, self.frame) for result in self.results]
         outlines = [grid.outline(grid.box) for grid in grids]
         if not outlines[0].intersects(outlines[-1]):
-            raise InputError(f"{self.results[0].name} and {self.results[1].name} do not overlap.")
+            raise InputError(
+                tr("{} and {} do not overlap.").format(self.results[0].name, self.results[1].name)
+            )
         areas = []
         for index, (result, grid) in enumerate(zip(self.results, grids)):
             limits = [] if self.shapes is None else [self.shapes]

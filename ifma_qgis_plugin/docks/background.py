@@ -13,6 +13,8 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ifma.errors import IfmaError
 
+from ..translation import tr
+
 # A job yields its answers, and None wherever it may be cancelled.
 Job = Generator[Any, None, None]
 
@@ -58,7 +60,9 @@ class Worker(QObject):
             self._posted.emit(number, error)
         except Exception as error:
             QgsMessageLog.logMessage(traceback.format_exc(), "IFMA Stereo")
-            self._posted.emit(number, IfmaError(f"Failed unexpectedly ({error!r}). See the log messages."))
+            self._posted.emit(
+                number, IfmaError(tr("Failed unexpectedly ({!r}). See the log messages.").format(error))
+            )
         self._posted.emit(number, None)
 
     def _deliver(self, number: int, answer: object) -> None:

@@ -12,6 +12,7 @@ from ifma.evaluation.scales import Scale
 from ifma.evaluation.styles import ramp_style
 
 from ..styles import draw_zones
+from ..translation import tr
 from .catalogue import file_layers
 from .results import ABSOLUTE_ERROR, SIGNED_ERROR, ZONES, Result
 
@@ -54,7 +55,7 @@ def show_on_top(layer: QgsMapLayer) -> None:
 def show_error_map(result: Result) -> QgsMapLayer:
     layer = next((layer for file, layer in file_layers() if file == result.errors), None)
     if layer is None:
-        layer = QgsRasterLayer(str(result.errors), f"Absolute error ({result.name})")
+        layer = QgsRasterLayer(str(result.errors), tr("Absolute error ({})").format(result.name))
         show_on_top(layer)
         recolour([result])
     QgsProject.instance().layerTreeRoot().findLayer(layer).setItemVisibilityCheckedParentRecursive(True)

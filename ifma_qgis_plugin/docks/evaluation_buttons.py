@@ -12,6 +12,7 @@ from qgis.PyQt.QtWidgets import QFileDialog, QWidget
 from ifma.errors import InputError
 
 from .. import RESOURCES
+from ..translation import tr
 from .catalogue import Catalogue
 from .error_layers import show_error_map
 from .launching import open_algorithm, open_page
@@ -27,11 +28,15 @@ class EvaluationButtons(QWidget):
         super().__init__()
         self._iface, self._catalogue = iface, catalogue
         icon = QIcon(str(RESOURCES / "accuracy.svg"))
-        evaluate = button("Compare with a reference…", icon, "Score a DSM or a disparity", self._open_dialog)
-        hint = "Open an evaluation's or a benchmark's folder"
+        evaluate = button(
+            tr("Compare with a reference…"), icon, tr("Score a DSM or a disparity"), self._open_dialog
+        )
+        hint = tr("Open an evaluation's or a benchmark's folder")
         browse = button("", qgis_icon("mActionFileOpen"), hint, self._browse)
-        self._map = button("", qgis_icon("mActionAddRasterLayer"), "Show the error map", self._show_error_map)
-        self._report = button("", qgis_icon("mActionAddHtml"), "Open the HTML report", self._open_report)
+        self._map = button(
+            "", qgis_icon("mActionAddRasterLayer"), tr("Show the error map"), self._show_error_map
+        )
+        self._report = button("", qgis_icon("mActionAddHtml"), tr("Open the HTML report"), self._open_report)
         self.setLayout(row_of(evaluate, browse, self._map, self._report))
         self.layout().setContentsMargins(0, 0, 0, 0)
 
@@ -52,7 +57,9 @@ class EvaluationButtons(QWidget):
             self._iface.zoomToActiveLayer()
         else:
             self.told.emit(
-                f"{folder} holds no evaluation or benchmark. Choose the folder with its report.json."
+                tr("{} holds no evaluation or benchmark. Choose the folder with its report.json.").format(
+                    folder
+                )
             )
 
     def _open_dialog(self) -> None:
@@ -60,7 +67,7 @@ class EvaluationButtons(QWidget):
         open_algorithm("ifma:evaluate", {"PREDICTION": str(result.path)} if result else {})
 
     def _browse(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Open an evaluation or a benchmark"):
+        if folder := QFileDialog.getExistingDirectory(self, tr("Open an evaluation or a benchmark")):
             self.open_folder(Path(folder))
 
     def _show_error_map(self) -> None:

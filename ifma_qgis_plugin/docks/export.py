@@ -12,6 +12,7 @@ from qgis.PyQt.QtGui import QImage, QPaintDevice, QPainter
 from qgis.PyQt.QtSvg import QSvgGenerator
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu, QMessageBox, QToolButton, QWidget
 
+from ..translation import tr
 from .plots import Plot
 from .widgets import button, qgis_icon, tooltip
 
@@ -26,7 +27,7 @@ def save_plot(plot: Plot, path: Path) -> None:
     def paint(device: QPaintDevice) -> None:
         painter = QPainter()
         if not painter.begin(device):
-            raise OSError("the file cannot be opened")
+            raise OSError(tr("the file cannot be opened"))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         plot.render(painter, QRectF(frame), frame)
         painter.end()
@@ -47,12 +48,12 @@ def save_plot(plot: Plot, path: Path) -> None:
     plot.pen_scale = 1
     plot.redraw()
     if not image.save(str(path), "PNG"):
-        raise OSError("the file cannot be opened")
+        raise OSError(tr("the file cannot be opened"))
 
 
 def export_button(parent: QWidget, entries: dict[tuple[str, str], Callable[[Path], None]]) -> QToolButton:
     """A menu with an entry for each (what, suffix), which asks for a file and gives it to the writer."""
-    made = button("", qgis_icon("mActionFileSave"), "Export")
+    made = button("", qgis_icon("mActionFileSave"), tr("Export"))
     made.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     menu = QMenu(made)
     for (what, suffix), write in entries.items():
@@ -75,7 +76,7 @@ def plots_export_button(parent: QWidget, plots: Mapping[str, Plot]) -> QToolButt
 
 def _ask_and_write(parent: QWidget, what: str, suffix: str, write: Callable[[Path], None]) -> None:
     start = Path(QgsSettings().value(_LAST_FOLDER, str(Path.home())), f"{what.lower()}.{suffix}")
-    name, _ = QFileDialog.getSaveFileName(parent, "Export", str(start), f"{suffix.upper()} (*.{suffix})")
+    name, _ = QFileDialog.getSaveFileName(parent, tr("Export"), str(start), f"{suffix.upper()} (*.{suffix})")
     if not name:
         return
     path = Path(name if name.endswith(f".{suffix}") else f"{name}.{suffix}")
@@ -83,4 +84,6 @@ def _ask_and_write(parent: QWidget, what: str, suffix: str, write: Callable[[Pat
     try:
         write(path)
     except OSError as error:
-        QMessageBox.warning(parent, "Export", tooltip(f"{path} was not written: {error.strerror or error}."))
+        QMessageBox.warning(
+            parent, tr("Export"), tooltip(tr("{} was not written: {}.").format(path, error.strerror or error))
+        )

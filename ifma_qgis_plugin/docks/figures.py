@@ -9,6 +9,7 @@ from ifma.evaluation.metrics import Scoreboard
 from ifma.evaluation.regions import Region
 from ifma.evaluation.scales import DSM, FIGURE_LABELS
 
+from ..translation import tr
 from .areas import Area, Query
 from .background import Job
 from .rasters import sampled_shape, step_for, tiles_of
@@ -44,12 +45,15 @@ class Figures:
         }
         is_registered = any(own.evaluation.get("registration", {}).get("applied") for own in self.results)
         remarks = {
-            "predicted by the matcher, with no reference": first.is_predicted,
-            f"against {' and '.join(sorted(references))}": bool(references),
+            tr("predicted by the matcher, with no reference"): first.is_predicted,
+            tr("against {}").format(" and ".join(sorted(references))): bool(references),
             "registered": is_registered,
-            "where both lie": len(self.results) > 1,
-            "reduced sample…" if self.is_sample else "every pixel": True,
-            **{f"{own.name} has changed since it was evaluated": own.is_outdated for own in self.results},
+            tr("where both lie"): len(self.results) > 1,
+            tr("reduced sample…") if self.is_sample else tr("every pixel"): True,
+            **{
+                tr("{} has changed since it was evaluated").format(own.name): own.is_outdated
+                for own in self.results
+            },
         }
         return [remark for remark, applies in remarks.items() if applies]
 
@@ -63,9 +67,11 @@ class Figures:
         # Of an expected error, the mean is an expected MAE; its root mean square is no expected RMSE.
         mean, limit = scale.headline[0], f"{scale.threshold:g} {scale.unit} (%)"
         tail = (
-            {"within_1m": f"Predicted within {limit}"} if scale is DSM else {"d1": f"Predicted over {limit}"}
+            {"within_1m": tr("Predicted within {}").format(limit)}
+            if scale is DSM
+            else {"d1": tr("Predicted over {}").format(limit)}
         )
-        return {mean: f"Predicted {FIGURE_LABELS[mean]}", **tail, "pixels": "Pixels"}
+        return {mean: tr("Predicted {}").format(FIGURE_LABELS[mean]), **tail, "pixels": tr("Pixels")}
 
     def text(self, figures: dict, name: str) -> str:
         value = figures.get(name)

@@ -20,6 +20,7 @@ from qgis.gui import QgsMapCanvas
 from ifma.errors import InputError
 from ifma.geometry.box import Box
 
+from ..translation import tr
 from .catalogue import file_layers
 from .rasters import checked, reading
 
@@ -98,6 +99,8 @@ class Grid:
             return [transform.transform(point) for point in points]
         except QgsCsException:
             raise InputError(
-                f"This place cannot be converted between the project's CRS and that of {self.path.name}. "
-                "Choose Layer CRS ▸ Set Project CRS from Layer."
+                tr(
+                    "This place cannot be converted between the project's CRS and that of {}. Choose Layer "
+                    "CRS ▸ Set Project CRS from Layer."
+                ).format(self.path.name)
             ) from None

@@ -8,6 +8,7 @@ from qgis.PyQt.QtGui import QColor, QMouseEvent
 
 from ifma.evaluation.scales import BINS
 
+from ..translation import tr
 from .error_layers import colours_of
 from .figures import Figures, Row
 from .plots import Plot, pg, shortened
@@ -25,7 +26,7 @@ class Histogram(Plot):
         self._pressed: int | None = None
         self._bins_before: range | None = None
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setToolTip("Drag across the bars to light their pixels on the map.")
+        self.setToolTip(tr("Drag across the bars to light their pixels on the map."))
 
     def show_row(self, figures: Figures, row: Row, palette: str) -> None:
         self._shown = figures, row, palette
@@ -41,9 +42,9 @@ class Histogram(Plot):
             return
         figures, row, palette = self._shown
         scale, count = figures.results[0].scale, len(figures.results)
-        what = "Predicted error" if figures.results[0].is_predicted else "Absolute error"
+        what = tr("Predicted error") if figures.results[0].is_predicted else tr("Absolute error")
         title = shortened(title_of(row.region)) + (" (sample)" if figures.is_sample else "")
-        self.name(title, f"{what} ({scale.unit})", "Pixels (%)")
+        self.name(title, f"{what} ({scale.unit})", tr("Pixels (%)"))
         edges = [(index, f"{index * scale.bin_width:g}") for index in range(BINS)]
         self.getAxis("bottom").setTicks([[*edges, (BINS, "∞")]])
         self.getAxis("left").setTicks([[(share, str(share)) for share in range(0, 101, 25)]])
@@ -57,7 +58,7 @@ class Histogram(Plot):
                 pg.BarGraphItem(x0=[self.bins.start], width=len(self.bins), height=110, brush=band, pen=band)
             )
         if not any(own.get("pixels") for own in row.figures):
-            self.write("No pixels here", BINS / 2, 62, (0.5, 0.5))
+            self.write(tr("No pixels here"), BINS / 2, 62, (0.5, 0.5))
         ramp = colours_of((np.arange(BINS) + 0.5) * scale.bin_width, scale, palette)
         for index, own in enumerate(row.figures):
             if not own.get("pixels"):
@@ -67,7 +68,7 @@ class Histogram(Plot):
             brushes = [QColor(*ramp[bin].tolist()) if count == 1 else colour for bin in range(BINS)]
             starts, outline = np.arange(BINS) + 0.06 + index * width, self.pen(faded(self.theme.ink, 0.35))
             self.addItem(pg.BarGraphItem(x0=starts, width=width, height=shares, brushes=brushes, pen=outline))
-            name = figures.results[index].name if count > 1 else "Cumulative"
+            name = figures.results[index].name if count > 1 else tr("Cumulative")
             self.curve(np.arange(1, BINS + 1), shares.cumsum(), colour, name)
             self.dots(np.arange(1, BINS + 1), shares.cumsum(), colour)
             if count == 1:

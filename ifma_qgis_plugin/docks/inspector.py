@@ -15,6 +15,7 @@ from ifma.errors import InputError
 from ifma.evaluation.scales import SCALES
 
 from .. import RESOURCES
+from ..translation import tr
 from .catalogue import Catalogue, file_of
 from .export import plots_export_button
 from .grids import Frame, Grid
@@ -26,8 +27,8 @@ from .results import Result
 from .theme import TRUTH_COLOUR
 from .widgets import GAP_PX, Card, Cards, ResultBox, button, plain_label, row_of
 
-_INVITATION = "While Pick is on, click a pixel on the map to see how it was matched."
-_NO_RESULT = "Add a DSM or a disparity that IFMA Stereo made, or any result's error map."
+_INVITATION = tr("While Pick is on, click a pixel on the map to see how it was matched.")
+_NO_RESULT = tr("Add a DSM or a disparity that IFMA Stereo made, or any result's error map.")
 _WIDE_LINES = 38
 
 
@@ -41,13 +42,13 @@ class InspectorPanel(QWidget):
         self.engine, self.tool = InspectorEngine(self), PointTool(self._canvas, self)
         self.marker = Sketch(self._canvas, self)
         self.results, self.cards, self.status = ResultBox.choosing_in(catalogue), Cards(), plain_label()
-        self.left, self.right = PatchView("Left image"), PatchView("Right image")
+        self.left, self.right = PatchView(tr("Left image")), PatchView(tr("Right image"))
         self.scores, self.steps = ScorePlot(), StepPlot()
         icon = QIcon(str(RESOURCES / "inspector.svg"))
-        self._pick = button("Pick", icon, "Click a pixel on the map", self._toggle_tool)
+        self._pick = button(tr("Pick"), icon, tr("Click a pixel on the map"), self._toggle_tool)
         self._pick.setCheckable(True)
         self.tool.setButton(self._pick)
-        self._export = plots_export_button(self, {"Scores": self.scores, "Steps": self.steps})
+        self._export = plots_export_button(self, {tr("Scores"): self.scores, tr("Steps"): self.steps})
         self._lay_out()
         catalogue.changed.connect(self._on_results)
         self.tool.pointed.connect(self.inspect)
@@ -73,7 +74,7 @@ class InspectorPanel(QWidget):
             self._show({}, str(error))
             return
         self.marker.show(point)
-        self.status.setText("Matching…")
+        self.status.setText(tr("Matching…"))
         self.engine.ask({**_request(self._result, raster), "column": column, "row": row})
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -120,7 +121,7 @@ class InspectorPanel(QWidget):
             self._result = current
             self._forget()
             if current:
-                self.status.setText("Starting the engine…")
+                self.status.setText(tr("Starting the engine…"))
                 self.engine.ask(_request(current, current.errors))
 
     def _forget(self) -> None:
@@ -175,22 +176,22 @@ def _cards(match: dict) -> list[Card]:
         return Card(label, [("—" if number is None else f"{form.format(number)} {match['unit']}", colour)])
 
     return [
-        card("Result", value, "{:.2f}", MATCH_COLOUR),
-        card("Truth", truth, "{:.2f}", TRUTH_COLOUR),
-        card("Predicted error", match["uncertainty"], "±{:.2f}"),
-        card("True error", error, "{:+.2f}"),
+        card(tr("Result"), value, "{:.2f}", MATCH_COLOUR),
+        card(tr("Truth"), truth, "{:.2f}", TRUTH_COLOUR),
+        card(tr("Predicted error"), match["uncertainty"], "±{:.2f}"),
+        card(tr("True error"), error, "{:+.2f}"),
     ]
 
 
 def _remarks(match: dict) -> list[str]:
     remarks = []
     if match["value"] is None:
-        remarks.append(f"The {SCALES[match['kind']].title} has no value here.")
+        remarks.append(tr("The {} has no value here.").format(SCALES[match["kind"]].title))
     elif match["filled"]:
-        remarks.append("This height was filled in, not matched: the left image may show what hides it.")
+        remarks.append(tr("This height was filled in, not matched: the left image may show what hides it."))
     if match["is_own_result"]:
         return [
             *remarks,
-            "The curves are from matching this spot again, so they may differ a little from the result.",
+            tr("The curves are from matching this spot again, so they may differ a little from the result."),
         ]
-    return [*remarks, "Another tool made this result; the curves are those of our default model."]
+    return [*remarks, tr("Another tool made this result; the curves are those of our default model.")]

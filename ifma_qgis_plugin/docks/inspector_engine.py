@@ -9,6 +9,7 @@ from qgis.PyQt.QtCore import QObject, QProcess, QProcessEnvironment, pyqtSignal
 
 from ..engine.interpreter import find_interpreter
 from ..engine.runner import engine_environment
+from ..translation import tr
 
 _CLEAN_EXIT_MS = 500
 _STDERR_KEPT = 4000
@@ -97,12 +98,18 @@ class InspectorEngine(QObject):
             return
         said = self._stderr.decode(errors="replace").strip()
         QgsMessageLog.logMessage(said, "IFMA Stereo")
-        cause = said.rpartition("\n")[2] or "it gave no reason"
-        self._fail(f"The engine stopped: {cause}. Run “Check the installation” in the Processing toolbox.")
+        cause = said.rpartition("\n")[2] or tr("it gave no reason")
+        self._fail(
+            tr("The engine stopped: {}. Run “Check the installation” in the Processing toolbox.").format(
+                cause
+            )
+        )
 
     def _on_error(self, error: QProcess.ProcessError) -> None:
         if error == QProcess.ProcessError.FailedToStart:
-            self._fail(f"{self.process.program()} cannot be started: {self.process.errorString()}.")
+            self._fail(
+                tr("{} cannot be started: {}.").format(self.process.program(), self.process.errorString())
+            )
 
     def _fail(self, message: str) -> None:
         self._latest = self._sent = None

@@ -12,6 +12,8 @@ from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QDialog
 
+from ..translation import tr
+
 # Qt holds only the C++ half of a dialog, and a run may outlast the dialog's window.
 _dialogs: list[QDialog] = []
 
@@ -37,4 +39,4 @@ def start_algorithm(
 
 def open_page(page: Path, on_failure: Callable[[str], None]) -> None:
     if not (page.is_file() and QDesktopServices.openUrl(QUrl.fromLocalFile(str(page)))):
-        on_failure(f"{page} cannot be opened.")
+        on_failure(tr("{} cannot be opened.").format(page))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ifma.evaluation.scales import SCALES
 
+from ..translation import tr
 from .plots import Plot, value_label
 from .theme import RESULT_COLOURS, TRUTH_COLOUR, faded
 
@@ -35,7 +36,7 @@ class ScorePlot(MatchPlot):
         if not self.match:
             return
         candidates, ((name, scores), *others) = self.match["candidates"], self.match["scores"].items()
-        self.name("Score along the search range", value_label(SCALES[self.match["kind"]]), "")
+        self.name(tr("Score along the search range"), value_label(SCALES[self.match["kind"]]), "")
         colour = RESULT_COLOURS[1]
         self.curve(candidates, scores, colour, name, fillLevel=0, brush=faded(colour, 0.25))
         for name, other in others:
@@ -54,7 +55,7 @@ class StepPlot(MatchPlot):
             return
         values = [step["value"] for step in self.match["steps"]]
         names, places = [step["name"] for step in self.match["steps"]], np.arange(len(values))
-        self.name("Estimate at each step", value_label(SCALES[self.match["kind"]]), "")
+        self.name(tr("Estimate at each step"), value_label(SCALES[self.match["kind"]]), "")
         self.invertY()
         self.getAxis("left").setTicks([list(enumerate(names))[:: -(1 + len(names) // _MOST_NAMES)]])
         shown = [*values, *self.mark_values()]

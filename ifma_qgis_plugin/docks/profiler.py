@@ -9,6 +9,7 @@ from qgis.core import QgsGeometry
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject
 
+from ..translation import tr
 from .areas import Query
 from .background import Worker
 from .map_tools import DragTool, Sketch
@@ -22,7 +23,9 @@ class Profiler(QObject):
         self._canvas, self._query, self.plot = canvas, query, ProfilePlot()
         self._line, self._cursor = Sketch(canvas, self), Sketch(canvas, self)
         self.tool, self.worker = DragTool(canvas, self, is_box=False), Worker(self, self.plot.show_profile)
-        self.button = button("Profile", qgis_icon("mActionMeasure"), "Drag a line on the map", self._toggle)
+        self.button = button(
+            tr("Profile"), qgis_icon("mActionMeasure"), tr("Drag a line on the map"), self._toggle
+        )
         self.button.setCheckable(True)
         self.tool.setButton(self.button)
         self.tool.drawn.connect(self._on_line)

@@ -9,6 +9,7 @@ from qgis.core import QgsDistanceArea, QgsGeometry, QgsPointXY
 
 from ifma.evaluation.scales import DSM
 
+from ..translation import tr
 from .areas import Query
 from .background import Job
 from .grids import Grid
@@ -78,17 +79,23 @@ class ProfilePlot(Plot):
         if profile is None or is_empty:
             self.name("", "", "")
             self.setRange(xRange=(0, 1), yRange=(0, 1))
-            advice = "The line crosses no data." if profile else "Press Profile, then drag a line on the map."
+            advice = (
+                tr("The line crosses no data.")
+                if profile
+                else tr("Press Profile, then drag a line on the map.")
+            )
             self.write(advice, 0.5, 0.5, (0.5, 0.5))
             return
         scale, along = profile.results[0].scale, profile.distances
         title = (
-            "Result against reference" if profile.uncertainty is None else "Result with its predicted error"
+            tr("Result against reference")
+            if profile.uncertainty is None
+            else tr("Result with its predicted error")
         )
-        self.name(title, f"Distance ({profile.distance_unit})", value_label(scale))
+        self.name(title, tr("Distance ({})").format(profile.distance_unit), value_label(scale))
         self.place_legend(1, 0)
         if profile.reference is not None:
-            self.curve(along, profile.reference, TRUTH_COLOUR, "Reference")
+            self.curve(along, profile.reference, TRUTH_COLOUR, tr("Reference"))
         if profile.uncertainty is not None:
             at = np.isfinite(profile.values[0] + profile.uncertainty)
             bars = {"x": along[at], "y": profile.values[0][at], "height": 2 * profile.uncertainty[at]}

@@ -12,6 +12,8 @@ from osgeo import gdal
 from ifma.errors import InputError
 from ifma.geometry.box import Box
 
+from ..translation import tr
+
 _TILE_PX = 1024
 
 
@@ -20,7 +22,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
+        raise InputError(tr("{} cannot be read: {}").format(path, error)) from error
 
 
 def checked(returned: gdal.Dataset | bytes | None) -> gdal.Dataset:

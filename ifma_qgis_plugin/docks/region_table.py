@@ -19,6 +19,7 @@ from ifma.evaluation.regions import ALL, CLASS_GROUP, ORDINARY, ZONE_GROUP, Regi
 from ifma.evaluation.scales import FIGURE_LABELS
 from ifma.evaluation.tables import write_csv
 
+from ..translation import tr
 from .figures import Figures, Row
 from .theme import RESULT_COLOURS, faded
 from .widgets import tooltip
@@ -27,9 +28,9 @@ Role = Qt.ItemDataRole
 _SHORT_LABELS = {
     FIGURE_LABELS[name]: label
     for name, label in {
-        "completeness": "Compl. (%)",
-        "pixels": "Pixels",
-        "within_3px": "Pixels (≤ 3 px)",
+        "completeness": tr("Compl. (%)"),
+        "pixels": tr("Pixels"),
+        "within_3px": tr("Pixels (≤ 3 px)"),
         "within_1m": "≤ 1 m (%)",
     }.items()
 }
@@ -68,12 +69,14 @@ class RegionModel(QAbstractTableModel):
         if orientation != Qt.Orientation.Horizontal or role not in (Role.DisplayRole, Role.ToolTipRole):
             return None
         if not 0 < section <= len(self.columns):
-            return "Region"
+            return tr("Region")
         name, owner = self.columns[section - 1]
         label = self.figures.labels[name]
         if role == Role.ToolTipRole:
             return tooltip(f"{label} of {self.figures.results[owner].name}")
-        words, bracket, unit = _SHORT_LABELS.get(label, label).replace("Predicted", "Pred.").partition(" (")
+        words, bracket, unit = (
+            _SHORT_LABELS.get(label, label).replace(tr("Predicted"), tr("Pred.")).partition(" (")
+        )
         if len(self.figures.results) > 1:
             return f"{words}\n{'AB'[owner]}{bracket}{unit}"
         return f"{words}\n({unit}" if unit else words
@@ -150,7 +153,7 @@ class RegionModel(QAbstractTableModel):
 def title_of(region: Region) -> str:
     """A name that needs no heading above it, since rows are sorted."""
     if region == ORDINARY:
-        return "No hard type"
+        return tr("No hard type")
     return f"{region.group} {region.name}" if region.group in (CLASS_GROUP, ZONE_GROUP) else region.name
 
 
@@ -174,7 +177,7 @@ class RegionTable(QTableView):
 
     def __init__(self) -> None:
         super().__init__(
-            showGrid=False, wordWrap=False, toolTip="Click a region to light its pixels on the map."
+            showGrid=False, wordWrap=False, toolTip=tr("Click a region to light its pixels on the map.")
         )
         self.region = ALL
         self.regions = RegionModel(self)

@@ -8,10 +8,11 @@ from qgis.PyQt.QtWidgets import QWidget
 
 from ifma.evaluation.scales import DISPARITY
 
+from ..translation import tr
 from .theme import Theme
 from .widgets import GAP_PX
 
-_CAPTION = f"Latest errors: blue under {DISPARITY.threshold:g} px, then green to red"
+_CAPTION = tr("Latest errors: blue under {:g} px, then green to red").format(DISPARITY.threshold)
 
 
 class SamplesView(QWidget):

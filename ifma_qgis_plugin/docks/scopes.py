@@ -9,15 +9,16 @@ from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QPoint, pyqtSignal, pyqtSlot
 from qgis.PyQt.QtWidgets import QButtonGroup, QSizePolicy, QWidget
 
+from ..translation import tr
 from .map_tools import DragTool, Sketch, polygon_on_screen
 from .widgets import button, qgis_icon, row_of
 
-WHOLE, VIEW, SELECTION, BOX = "Whole layer", "Map view", "Selection", "Box"
+WHOLE, VIEW, SELECTION, BOX = tr("Whole layer"), tr("Map view"), tr("Selection"), tr("Box")
 _SCOPES = {
-    WHOLE: ("mActionZoomFullExtent", "Figures of the whole layer"),
-    VIEW: ("mActionPan", "Figures of what the map shows, as you pan and zoom"),
-    SELECTION: ("mActionSelectPolygon", "Figures inside the selected polygons, of any layer"),
-    BOX: ("mActionSelectRectangle", "Figures inside a box. Press, then drag on the map"),
+    WHOLE: ("mActionZoomFullExtent", tr("Figures of the whole layer")),
+    VIEW: ("mActionPan", tr("Figures of what the map shows, as you pan and zoom")),
+    SELECTION: ("mActionSelectPolygon", tr("Figures inside the selected polygons, of any layer")),
+    BOX: ("mActionSelectRectangle", tr("Figures inside a box. Press, then drag on the map")),
 }
 
 
@@ -58,7 +59,7 @@ class ScopeBar(QWidget):
         """What the user has yet to do."""
         if self.shapes() != []:
             return ""
-        return "Drag a box on the map." if self.scope == BOX else "Select polygons in any layer."
+        return tr("Drag a box on the map.") if self.scope == BOX else tr("Select polygons in any layer.")
 
     def shapes(self) -> list[QgsGeometry] | None:
         """On the map; None is everywhere."""

@@ -8,6 +8,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ifma.evaluation.regions import Region
 
+from ..translation import tr
 from .areas import Query
 from .background import Worker
 from .map_tools import Sketch
@@ -29,7 +30,10 @@ class Walk(QObject):
 
     def go_on(self, query: Query, region: Region) -> None:
         result = query.results[0]
-        self._what, self._unit = "predicted error" if result.is_predicted else "error", result.scale.unit
+        self._what, self._unit = (
+            tr("predicted error") if result.is_predicted else tr("error"),
+            result.scale.unit,
+        )
         if self._areas:
             self._step()
         else:
@@ -47,7 +51,7 @@ class Walk(QObject):
         if areas:
             self._step()
         else:
-            self.told.emit("There are no errors here to go to.")
+            self.told.emit(tr("There are no errors here to go to."))
 
     def _step(self) -> None:
         self._index = (self._index + 1) % len(self._areas)
@@ -57,6 +61,6 @@ class Walk(QObject):
         self._canvas.refresh()
         self.is_moving = False
         self.outline.show(area.outline)
-        place = f"Worst area {self._index + 1} of {len(self._areas)}"
-        self.told.emit(f"{place}: mean {self._what} {area.mean_error:.2f} {self._unit}.")
+        place = tr("Worst area {} of {}").format(self._index + 1, len(self._areas))
+        self.told.emit(tr("{}: mean {} {:.2f} {}.").format(place, self._what, area.mean_error, self._unit))
         self.arrived.emit(area.worst_point)

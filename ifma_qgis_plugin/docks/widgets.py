@@ -11,6 +11,7 @@ from qgis.PyQt.QtCore import QRectF, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QFont, QFontMetrics, QIcon, QPainter, QPaintEvent
 from qgis.PyQt.QtWidgets import QBoxLayout, QComboBox, QHBoxLayout, QLabel, QSizePolicy, QToolButton, QWidget
 
+from ..translation import tr
 from .catalogue import Catalogue
 from .results import Result
 from .theme import Theme
@@ -64,7 +65,7 @@ class ResultBox(QComboBox):
 
     @classmethod
     def choosing_in(cls, catalogue: Catalogue) -> ResultBox:
-        box = cls("The result to show. It follows the layer that you select.")
+        box = cls(tr("The result to show. It follows the layer that you select."))
         box.activated.connect(lambda index: catalogue.choose(catalogue.results[index]))
         return box
 
@@ -75,7 +76,7 @@ class ResultBox(QComboBox):
     def offer(self, choices: Sequence[Result | None], chosen: Result | None) -> None:
         self._choices = choices
         self.clear()
-        self.addItems([choice.name if choice else "No second result" for choice in choices])
+        self.addItems([choice.name if choice else tr("No second result") for choice in choices])
         errors = [choice and choice.errors for choice in choices]
         self.setCurrentIndex(errors.index(chosen.errors) if chosen and chosen.errors in errors else 0)
         self.setEnabled(any(choices))

@@ -16,6 +16,7 @@ from ifma.errors import InputError
 from ifma.evaluation.regions import ALL
 from ifma.geometry.box import Box
 
+from ..translation import tr
 from .areas import Area, Query
 from .background import Job
 from .rasters import checked, read_at, step_for, tiles_of
@@ -35,11 +36,13 @@ class Wins:
 
     def layer(self) -> QgsRasterLayer:
         first, second = self.results
-        layer = QgsRasterLayer(str(wins_path(self.results)), f"Which wins: {first.name} or {second.name}")
+        layer = QgsRasterLayer(
+            str(wins_path(self.results)), tr("Which wins: {} or {}").format(first.name, second.name)
+        )
         entries = {
-            FIRST: (RESULT_COLOURS[0], f"{first.name} is closer"),
-            SECOND: (RESULT_COLOURS[1], f"{second.name} is closer"),
-            TIE: (_TIE_COLOUR, f"Within {_margin(first):g} {first.scale.unit} of each other"),
+            FIRST: (RESULT_COLOURS[0], tr("{} is closer").format(first.name)),
+            SECOND: (RESULT_COLOURS[1], tr("{} is closer").format(second.name)),
+            TIE: (_TIE_COLOUR, tr("Within {:g} {} of each other").format(_margin(first), first.scale.unit)),
         }
         shares = self.counts / max(self.counts[FIRST:].sum(), 1)
         classes = [
@@ -70,7 +73,7 @@ def write_wins(query: Query) -> Job:
                 if raster.WriteRaster(tile.left, tile.top, tile.width, tile.height, winners.tobytes()):
                     raise RuntimeError(gdal.GetLastErrorMsg())
         except RuntimeError as error:
-            raise InputError(f"{path} cannot be written: {error}") from error
+            raise InputError(tr("{} cannot be written: {}").format(path, error)) from error
         finally:
             raster = None  # This closes it.
         Path(scratch, path.name).replace(path)
