@@ -43,7 +43,11 @@ def diagnostics(from_engine: Iterable[str] = ()) -> str:
         *_end_of_log(),
     ]
     report = without_credentials("\n".join(lines))
-    return report.replace(Path.home().as_uri(), "~").replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
+    home = Path.home()
+    # The log has it as an address, and quoted for a shell, too.
+    for spelling in (home.as_uri(), str(home), str(home).replace("'", "'\"'\"'")):
+        report = report.replace(f"{spelling}/", "~/").replace(f"{spelling}\\", "~\\")
+    return report
 
 
 def _about_engine() -> list[str]:

@@ -16,7 +16,7 @@ from ..layers import load_on_completion
 from ..news import NEWS
 from .base import LOAD_LAYERS, OUTPUT, TOOLS_GROUP, EngineAlgorithm
 from .dsm import DsmAlgorithm
-from .outputs import number, page, raster
+from .outputs import number, raster
 
 
 class SampleAlgorithm(EngineAlgorithm):
@@ -39,7 +39,6 @@ class SampleAlgorithm(EngineAlgorithm):
         raster("VIEW_1", "First view", "view_1"),
         raster("VIEW_2", "Second view", "view_2"),
         raster("TRUTH_DSM", "True surface", "truth_dsm"),
-        replace(page("HTML", "Evaluation report", "html"), keys=("evaluation", "outputs", "html")),
         number("MAE", "Mean absolute error (m)", "mae"),
     )
 

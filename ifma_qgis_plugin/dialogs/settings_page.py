@@ -50,9 +50,7 @@ class SettingsPage(QgsOptionsPageWidget):
             (
                 tr("Memory"),
                 self.memory,
-                tr(
-                    "Those runs use no more threads than a DSM can have in this much. It is not a hard limit."
-                ),
+                tr("Lowers the threads until a DSM fits in this much memory. It is not a hard limit."),
             ),
             (
                 tr("Models folder"),

@@ -145,12 +145,13 @@ class SetupDialog(QDialog):
         self._sample.setEnabled(is_idle and is_ready)
 
     def _start_if_sure(self, action: str) -> None:
+        question = tr("This deletes the engine's packages. Your models and runs are kept.")
         try:
-            anew = f" {self._plan(afresh=True).describe()}" if action == REPAIR else ""
+            if action == REPAIR:
+                question = f"{tr('This makes the engine anew.')} {self._plan(afresh=True).describe()}"
         except QgsProcessingException as error:
             self.stage.setText(str(error))
             return
-        question = tr("This deletes the engine's packages. Your models and runs are kept.") + anew
         buttons = QMessageBox.StandardButton
         box = QMessageBox(
             QMessageBox.Icon.Question, self.windowTitle(), question, buttons.Ok | buttons.Cancel, self

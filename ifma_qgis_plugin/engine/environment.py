@@ -69,6 +69,27 @@ class Environment:
             self.folder.rmdir()
 
     @contextmanager
+    def replacing_venv(self, meanwhile: Record) -> Iterator[None]:
+        """Clear the way for a new one. If that fails, one that was finished comes back."""
+        earlier, aside = self.record(), self.downloads / "earlier"
+        self.write(meanwhile)
+        delete(aside)
+        if earlier is None or not earlier.is_finished or not self.venv.exists():
+            delete(self.venv)
+            yield
+            return
+        try:
+            self.downloads.mkdir(exist_ok=True)
+            self.venv.rename(aside)
+            yield
+        except Exception:
+            if aside.exists():
+                delete(self.venv)
+                aside.rename(self.venv)
+            self.write(earlier)
+            raise
+
+    @contextmanager
     def locked(self) -> Iterator[None]:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         lock = QLockFile(str(self.folder.with_name("setup.lock")))

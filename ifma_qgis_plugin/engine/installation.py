@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsProcessingMultiStepFeedback
 
@@ -24,34 +23,26 @@ _QUICKLY = ("--prefer-binary", "--no-compile")
 
 def install(plan: Plan, given_python: str, feedback: QgsProcessingFeedback) -> None:
     """The record says 'unfinished' from before the first change until the self-test has passed."""
-    environment, download_gb = plan.environment, plan.sizes_gb()[0]
-    steps = QgsProcessingMultiStepFeedback(2, feedback)
+    environment, steps = plan.environment, QgsProcessingMultiStepFeedback(2, feedback)
     feedback.pushInfo(plan.describe())
     if plan.kept:
-        feedback.setProgressText(tr("Fetching the packages"))
         pip = Pip(environment.python, environment.downloads, plan.wheels, steps)
         # So that a lost connection leaves a working engine as it is.
-        _install_pyqtgraph(pip, environment)
-        pip.run("install", "--dry-run", *_QUICKLY, *plan.pip_arguments(), download_gb=download_gb)
+        _fetch(pip, plan, steps, "--dry-run")
         environment.write(plan.record(is_finished=False))
+        _fetch(pip, plan, steps)
+        _test(plan, steps)
     else:
         feedback.setProgressText(tr("Making the environment"))
         base_python = find_base_python(given_python)
-        environment.write(plan.record(is_finished=False))
-        delete(environment.venv, environment.compiled)
         _check_space(plan)
-        pip = Pip.in_new_venv(base_python, environment.venv, environment.downloads, plan.wheels, steps)
-        feedback.setProgressText(tr("Fetching the packages"))
-        _install_pyqtgraph(pip, environment)
-    pip.run("install", *_QUICKLY, *plan.pip_arguments(), download_gb=download_gb)
-    steps.setCurrentStep(1)
-    devices = run_engine(environment.python, COMMANDS["doctor"], [], steps)["devices"]
-    if plan.build.needs_card and not any(device.startswith("cuda") for device in devices):
-        raise QgsProcessingException(
-            tr("PyTorch's CUDA build finds no card. Update NVIDIA's driver, or choose the build 'cpu'.")
-        )
-    delete(environment.downloads)
+        with environment.replacing_venv(plan.record(is_finished=False)):
+            delete(environment.compiled)
+            pip = Pip.in_new_venv(base_python, environment.venv, environment.downloads, plan.wheels, steps)
+            _fetch(pip, plan, steps)
+            _test(plan, steps)
     environment.write(plan.record(is_finished=True))
+    delete(environment.downloads)
 
 
 def install_only_pyqtgraph(
@@ -74,6 +65,22 @@ def download(plan: Plan, given_python: str, feedback: QgsProcessingFeedback) -> 
     delete(plan.environment.downloads)
 
 
+def _fetch(pip: Pip, plan: Plan, feedback: QgsProcessingFeedback, *options: str) -> None:
+    feedback.setProgressText(tr("Fetching the packages"))
+    if not (plan.kept and private_folder().is_dir()):
+        _install_pyqtgraph(pip, plan.environment)
+    pip.run("install", *options, *_QUICKLY, *plan.pip_arguments(), download_gb=plan.sizes_gb()[0])
+
+
+def _test(plan: Plan, steps: QgsProcessingMultiStepFeedback) -> None:
+    steps.setCurrentStep(1)
+    devices = run_engine(plan.environment.python, COMMANDS["doctor"], [], steps)["devices"]
+    if plan.build.needs_card and not any(device.startswith("cuda") for device in devices):
+        raise QgsProcessingException(
+            tr("PyTorch's CUDA build finds no card. Update NVIDIA's driver, or choose the build 'cpu'.")
+        )
+
+
 def _passing_pip(
     environment: Environment, given_python: str, wheels: str, feedback: QgsProcessingFeedback
 ) -> Pip:
@@ -85,17 +92,16 @@ def _passing_pip(
 
 
 def _install_pyqtgraph(pip: Pip, environment: Environment) -> None:
-    if private_folder().is_dir():
-        return
     draft = environment.downloads / "pyqtgraph"
     delete(draft)
     pip.run("install", *_QUICKLY, "--no-deps", "--target", str(draft), *PACKAGES_BY_QGIS[kind_of_qgis()])
     environment.for_qgis.mkdir(exist_ok=True)
+    delete(private_folder())
     draft.rename(private_folder())
 
 
 def _check_space(plan: Plan) -> None:
-    folder: Path = plan.environment.folder
+    folder = plan.environment.folder if plan.environment.folder.exists() else plan.environment.folder.parent
     needed_gb, free_gb = sum(plan.sizes_gb()), shutil.disk_usage(folder).free / 1e9
     if free_gb < needed_gb and not plan.wheels:  # A folder's build, and so its size, is not known.
         advice = tr("The set-up needs about {:.1f} GB, and the disk of {} has {:.1f} GB free. Free some.")

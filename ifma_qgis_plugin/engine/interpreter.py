@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QStandardPaths
 from .. import PLUGIN_FOLDER
 from ..settings import Settings
 from ..translation import tr
-from .environment import Environment, venv_interpreter
+from .environment import Environment, Record, venv_interpreter
 from .requirements import requirements_with
 
 VARIABLE = "IFMA_PYTHON"
@@ -56,10 +56,10 @@ def find_interpreter() -> Path:
             raise QgsProcessingException(advice.format(origin, value))
         return Path(program)
     managed, in_checkout = managed_environment(), venv_interpreter(PLUGIN_FOLDER / ".dev" / "engine")
-    record = managed.record()
-    if record is None and in_checkout.exists():
+    record = managed.record() or Record()
+    if not record.build and in_checkout.exists():
         return in_checkout
-    if record is None or not record.build:
+    if not record.build:
         fault = tr("IFMA Stereo's engine is not set up.")
     elif not record.is_finished:
         fault = tr("The engine's set-up did not finish.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import textwrap
 from html import escape
 
@@ -100,7 +101,9 @@ def _signature(name: str) -> str:
     for argument in ast.walk(job.args):
         if isinstance(argument, ast.arg):
             argument.annotation = None
-    call = f"ifma.{name}({ast.unparse(job.args)})"
+    defaults = {option.name: repr(option.default) for option in COMMANDS[name].options}
+    call = re.sub(r"(\w+)=[\w.]+\.default", lambda own: f"{own[1]}={defaults[own[1]]}", ast.unparse(job.args))
+    call = f"ifma.{name}({call})"
     return textwrap.fill(call, 100, subsequent_indent="    ", break_on_hyphens=False)
 
 

@@ -119,7 +119,6 @@ def test_an_extra_keeps_the_build_and_the_other_extras(card, ready_environment):
         ({"is_finished": False}, "did not finish"),
         ({"requirements": ["numpy"]}, "needs newer packages"),
         ({"format_version": 2}, "A newer IFMA Stereo"),
-        ({"format_version": None}, "not set up"),
     ],
 )
 def test_only_a_finished_and_current_environment_is_taken(ready_environment, change, fault):
@@ -127,6 +126,11 @@ def test_only_a_finished_and_current_environment_is_taken(ready_environment, cha
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     with pytest.raises(QgsProcessingException, match=fault):
         find_interpreter()
+
+
+def test_a_damaged_record_vouches_for_nothing(ready_environment):
+    (ready_environment.folder / "ifma-engine.json").write_text('{"is_finished": true, "bui')
+    assert plan_for(ready_environment, "cpu", [], "").kept is None
 
 
 def test_removing_takes_only_what_the_set_up_made(processing, ready_environment, tmp_path):
@@ -163,6 +167,13 @@ def test_bad_input_leaves_a_working_engine(processing, ready_environment, parame
     with pytest.raises(QgsProcessingException, match=message):
         processing.run("ifma:setup", parameters)
     assert find_interpreter() == ready_environment.python
+
+
+def test_a_failed_repair_brings_the_engine_back(processing, ready_environment, tmp_path):
+    with pytest.raises(QgsProcessingException, match="must hold wheels"):
+        processing.run("ifma:setup", {"ACTION": "repair", "WHEELS": str(tmp_path)})
+    assert find_interpreter().stat().st_size == 0
+    assert ready_environment.record().extras == ["points"]
 
 
 def test_two_set_ups_do_not_work_at_once(processing, ready_environment):
