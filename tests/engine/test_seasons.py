@@ -14,7 +14,7 @@ import ifma
 from ifma.adaptation.patches import BUILDINGS, SEASONS, TREES, WATER, Patch
 from ifma.adaptation.variants import gemini
 from ifma.adaptation.variants.check import GeometricCheck
-from ifma.adaptation.variants.shadows import Relief, find_sun, lifted
+from ifma.adaptation.variants.shadows import Relief, find_sun, lifted, outline
 from ifma.adaptation.variants.sources import checked_variants, load_season_source
 from ifma.cli.main import main
 from ifma.geometry.box import Box
@@ -90,10 +90,19 @@ def test_trees_may_change_but_buildings_may_not_vanish():
     assert "buildings' edges" in GeometricCheck(source, cover)(smeared).rejection
 
 
+def test_known_shadow_edges_excuse_moved_shadows_but_no_shift():
+    ground, cover = np.dstack([100 + texture(0, (256, 256)) / 20] * 3), np.zeros((256, 256), np.uint8)
+    old, new = (own % 24 < 12 for own in np.indices(cover.shape))
+    source, variant = (ground * np.where(own, 0.3, 1).astype(np.float32)[..., None] for own in (old, new))
+    check, edges = GeometricCheck(source, cover), outline(old) | outline(new)
+    assert check(variant).rejection and check(variant, edges).rejection is None
+    assert check(moved(variant, 2, 0), edges).rejection
+
+
 def test_what_cannot_be_checked_is_rejected(check, image):
     assert "size" in check(image[1:]).rejection
     assert "Nothing" in GeometricCheck(image, np.full(image.shape[:2], WATER, np.uint8))(image).rejection
-    assert "Nothing" in GeometricCheck(image * 0, np.zeros(image.shape[:2], np.uint8))(image * 0).rejection
+    assert "Nothing" in GeometricCheck(image * 0 + 7, np.zeros(image.shape[:2], np.uint8))(image).rejection
     assert check(image * 0).rejection and check(np.ascontiguousarray(image[::-1])).rejection
 
 
@@ -124,7 +133,7 @@ def test_the_old_sun_is_found_and_its_shadows_lifted():
     shaded = sunlit * (1 - 0.7 * cv2.GaussianBlur(shade, (0, 0), 0.7))
     found = find_sun(relief, shaded, None)
     assert (found.azimuth, found.elevation) == pytest.approx((2.1, 0.7), abs=0.07)
-    light, kept = lifted(shaded[..., None], relief.shade(found), heights < 0, 0.5)
+    light, kept = lifted(shaded[..., None], relief, found, heights < 0)
     assert kept == pytest.approx([0.3], abs=0.04)
     assert np.abs(light[..., 0] / sunlit - 1)[shade == 1].mean() < 0.08
     assert find_sun(relief, sunlit, None) is None
@@ -178,6 +187,7 @@ def test_what_seasons_writes_is_taken_back(town, rasters, tmp_path):
     first = ifma.seasons(town["view_2"], output=tmp_path / "made", dsm=town["truth_dsm"])
     assert (first["accepted"], first["rejected"], first["warnings"]) == (4, 0, [])
     again = ifma.seasons(town["view_2"], output=tmp_path / "again", variants=tmp_path / "made")
+    assert again["images"] == first["images"] and rasters.read(again["outputs"]["shadow_edges_1"]).max() == 15
     for season in SEASONS:
         made, taken = (rasters.read(result["outputs"][f"{season}_1"]) for result in (first, again))
         assert np.array_equal(made, taken) and np.abs(made - rasters.read(town["view_2"])).mean() > 10

@@ -11,7 +11,7 @@ import numpy as np
 from ifma.adaptation.cover.sources import CoverSource, load_cover_source
 from ifma.adaptation.patches import SEASONS, Patch
 from ifma.adaptation.variants.drafts import SeasonSource
-from ifma.adaptation.variants.folder import SEASON_TAG
+from ifma.adaptation.variants.folder import SEASON_TAG, SHADOW_EDGES
 from ifma.adaptation.variants.photographs import Stretch
 from ifma.adaptation.variants.sources import Variant, checked_variants, load_season_source
 from ifma.evaluation.tables import write_csv
@@ -34,6 +34,7 @@ from ifma.options.commands import DEVICE
 from ifma.options.learning import SEED
 from ifma.progress import Listener
 
+_RASTERS = (*SEASONS, SHADOW_EDGES)
 _COLUMNS = ("image", "season", "left_px", "top_px", "width_px", "height_px", "reason")
 
 
@@ -83,7 +84,7 @@ def seasons(
             "sheet": folder / "sheet.jpg",
         }
         for number, view in enumerate(inputs.views, 1):
-            outputs |= {f"{own}_{number}": folder / f"{view.path.stem}_{own}.tif" for own in SEASONS}
+            outputs |= {f"{own}_{number}": folder / f"{view.path.stem}_{own}.tif" for own in _RASTERS}
         paths = files.enter_context(staged(outputs, [*inputs.files, *cover.files, *source.files], overwrite))
         if announcement:
             run.warn(announcement)
@@ -91,7 +92,7 @@ def seasons(
         images = [
             {
                 "image": str(view.path),
-                "trusted": writer.write(index, [paths[f"{own}_{index + 1}"] for own in SEASONS]),
+                "trusted": writer.write(index, [paths[f"{own}_{index + 1}"] for own in _RASTERS]),
             }
             for index, view in enumerate(inputs.views)
         ]
@@ -126,7 +127,11 @@ class _Writer:
         trusted = dict.fromkeys(SEASONS, 0)
         with ExitStack() as files:
             layout = view.box, np.float32, bands, "", placement_like(view), "average"
-            rasters = [files.enter_context(closing(StreamedRaster(path, *layout))) for path in paths]
+            rasters = [files.enter_context(closing(StreamedRaster(path, *layout))) for path in paths[:-1]]
+            edges = StreamedRaster(
+                paths[-1], view.box, np.uint8, ["A bit for each season"], "", placement_like(view)
+            )
+            files.callback(edges.close)
             for patch, variants in zip(patches, made, strict=True):
                 for raster, variant in zip(rasters, variants, strict=False):
                     self._note(patch, variant)
@@ -134,11 +139,13 @@ class _Writer:
                     if variant.pixels is not None:
                         pixels = variant.pixels if len(bands) == 3 else variant.pixels.mean(2, keepdims=True)
                         raster.write(patch.box, pixels.transpose(2, 0, 1))
+                edges.write(patch.box, _edge_bits(patch, variants))
                 if patch is self.inputs.shown[index]:
                     self.sheet.add_row(_pictures(patch, variants))
             for raster, season in zip(rasters, SEASONS, strict=True):
                 raster.tag({SEASON_TAG: season})
                 raster.finish()
+            edges.finish()
         return {season: round(100 * count / view.box.area, 2) for season, count in trusted.items()}
 
     def summary(self) -> list[str]:
@@ -157,10 +164,7 @@ class _Writer:
             return []
         grown = self.inputs.placed(patch, self.source.margin_px)
         inner = patch.box.within(grown.box)
-        return [
-            replace(own, pixels=None if own.pixels is None else own.pixels[inner], trusted=own.trusted[inner])
-            for own in checked_variants(self.source, grown, self.cover.cover(grown))
-        ]
+        return [_cropped(own, inner) for own in checked_variants(self.source, grown, self.cover.cover(grown))]
 
     def _note(self, patch: Patch, variant: Variant) -> None:
         box = patch.box
@@ -171,6 +175,19 @@ class _Writer:
             self.rejections.append((patch.view.path.name, variant.season, *place, variant.rejection))
         else:
             self.accepted += 1
+
+
+def _cropped(variant: Variant, inner: tuple[slice, slice]) -> Variant:
+    pixels, edges = (None if own is None else own[inner] for own in (variant.pixels, variant.shadow_edges))
+    return replace(variant, pixels=pixels, trusted=variant.trusted[inner], shadow_edges=edges)
+
+
+def _edge_bits(patch: Patch, variants: list[Variant]) -> np.ndarray:
+    bits = np.zeros(patch.box.shape, np.uint8)
+    for bit, variant in enumerate(variants):
+        if variant.shadow_edges is not None:
+            bits[variant.shadow_edges] |= 1 << bit
+    return bits
 
 
 def _pictures(patch: Patch, variants: list[Variant]) -> list[tuple[str, np.ndarray]]:

@@ -14,6 +14,7 @@ from ifma.adaptation.patches import Patch
 from ifma.adaptation.variants.photographs import Stretch
 from ifma.errors import InputError
 from ifma.models.devices import choose_device
+from ifma.models.hub import frozen_model, loading
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _CONTEXT_PX, _MULTIPLE_PX = 32, 32
@@ -23,7 +24,7 @@ class SegformerCover:
     def __init__(self, source: str, classes: str | None, device: str) -> None:
         self.files: list[Path] = []
         self._device = choose_device(device)
-        self._model = _load(source).eval().to(self._device)
+        self._model = _load(source).to(self._device)
         labels = self._model.config.id2label
         self._mapping = parse_mapping(classes, labels) if classes else mapping_by_names(labels, source)
 
@@ -42,32 +43,9 @@ class SegformerCover:
 
 
 def _load(source: str) -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError(
-            f"--cover-model {source} needs the package transformers. "
-            "Install the engine's extra 'foundation', or: pip install transformers"
-        ) from error
-    transformers.logging.disable_progress_bar()
     remedy = "Give --cover-model 'default', or a SegFormer's hub name or folder with safetensors weights."
-    try:
+    with loading(source, remedy) as transformers:
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type != "segformer" or config.num_channels != 3:
             raise InputError(f"{source} is not a SegFormer for red, green and blue. {remedy}")
-        loaded: Any = transformers.SegformerForSemanticSegmentation.from_pretrained(
-            source, use_safetensors=True, dtype=torch.float32, output_loading_info=True
-        )
-    except InputError:
-        raise
-    except Exception as error:  # The hub, its client and safetensors share no base class of errors.
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"The land-cover model {source} cannot be loaded ({cause}). {remedy}") from error
-    model, loading = loaded
-    if loading["missing_keys"]:
-        raise InputError(
-            f"{source} lacks {len(loading['missing_keys'])} of its weights. Give a SegFormer that was "
-            "trained "
-            "to segment, not an encoder alone."
-        )
-    return model
+        return frozen_model(transformers.SegformerForSemanticSegmentation, source)

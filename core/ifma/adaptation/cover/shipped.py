@@ -12,8 +12,8 @@ from ifma.adaptation.cover.network import MULTIPLE_PX, PIXEL_RANGE_M, load_netwo
 from ifma.adaptation.patches import OTHER, WATER, Patch
 from ifma.models.devices import choose_device
 
-# Heights are discarded on water, so only bodies that are large and sure count: puddles of doubt are shadows.
-_SURE_WATER, _LEAST_SURE_WATER_M2, _LEAST_SURE_SHARE = 0.95, 600, 0.5
+# Heights are discarded on water, so only bodies that are large and sure count. Doubtful ones are shade.
+_SURE_WATER, _LEAST_SURE_WATER_M2, _LEAST_SURE_SHARE = 0.95, 600, 0.6
 _CONTEXT_M = 40
 
 

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from ifma.adaptation.patches import BUILDINGS, SEASONS, TREES, WATER, Patch, grey_of, has_colour
 from ifma.adaptation.variants.drafts import Draft, SeasonSource
-from ifma.adaptation.variants.shadows import Relief, find_sun, lifted
+from ifma.adaptation.variants.shadows import Relief, find_sun, lifted, outline
 from ifma.geometry.sun import sun_direction
 from ifma.geometry.viewing import local_metres
 from ifma.options.appearance import BUILT_IN
@@ -71,7 +71,8 @@ class BuiltInSeasons(SeasonSource):
         for index, season in enumerate(SEASONS):
             look, rng = _LOOKS[season], np.random.default_rng([self._seed, index, identity])
             sky = ground.sky_on(look.day, np.random.default_rng([self._seed, index]))
-            yield Draft(season, ground.dressed(look, sky, rng), note=None if ground.relief else NO_HEIGHTS)
+            made, edges = ground.dressed(look, sky, rng)
+            yield Draft(season, made, note=None if ground.relief else NO_HEIGHTS, shadow_edges=edges)
 
 
 class _Ground:
@@ -89,7 +90,7 @@ class _Ground:
         self._typical = float((levels.middle.mean() - self._black.mean()) / levels.span)
         light[self._missing] = self._typical
         self._place, self._to_image, lean = _orientation(patch)
-        self.relief, shade_colour = None, None
+        self.relief, shade_colour, self._old_edges = None, None, np.zeros(cover.shape, bool)
         if patch.heights_m is not None and np.isfinite(patch.heights_m).any() and min(patch.box.shape) > 1:
             self.relief = Relief(patch.heights_m, patch.pixel_m, lean)
             when = patch.view.acquired if patch.camera else None
@@ -97,7 +98,8 @@ class _Ground:
             grey = np.where(self._missing | (cover == WATER), np.float32(np.nan), grey_of(light))
             if sun := find_sun(self.relief, grey, guess):
                 spared = self._missing | (cover == WATER) | (cover == TREES)
-                light, shade_colour = lifted(light, self.relief.shade(sun), spared, patch.pixel_m)
+                light, shade_colour = lifted(light, self.relief, sun, spared)
+                self._old_edges = outline(grey_of(light) > 1.15 * grey)
                 light /= self.relief.slope_light(sun)[..., None]
         self._shade_colour = np.full(channels, _USUAL_SHADE) if shade_colour is None else shade_colour
         self._light, self._grey = light, grey_of(light)
@@ -114,7 +116,8 @@ class _Ground:
         when = datetime(2021, 1, 1) + timedelta(day + 182 * int(is_southern), hours=solar_hour)
         return self._sky(sun_direction(when, self._place * (0, 1, 0)), _ELEVATIONS)
 
-    def dressed(self, look: Look, sky: Sky, rng: Generator) -> np.ndarray:
+    def dressed(self, look: Look, sky: Sky, rng: Generator) -> tuple[np.ndarray, np.ndarray | None]:
+        """The pixels, and the outlines of the old and the new shadows."""
         stands, boughs = self._noise(rng, 12, 0.6), self._noise(rng, 1.2, 1)
         bare = self._trees * _share(stands, look.bare, 2)
         light = self._with_leaves(look, self._noise(rng, 9, 0.7), boughs, bare)
@@ -125,15 +128,17 @@ class _Ground:
         ripples = np.exp(rng.normal(0, 0.25) + rng.uniform(0, 0.08) * boughs)
         gain = (1 + self._water * (ripples - 1)) * (1 + rng.uniform(0.02, 0.08) * stands * (1 - self._roofs))
         light *= gain[..., None]
+        edges = None
         if self.relief:
             shade = cv2.GaussianBlur(self.relief.shade(sky), (0, 0), 0.8) * (1 - 0.5 * bare)
+            edges = self._old_edges | outline(shade > 0.25)
             kept = np.clip(self._shade_colour * rng.uniform(0.85, 1.2), 0.15, 0.6).astype(np.float32)
             light = _mixed(light * self.relief.slope_light(sky)[..., None], light * kept, shade)
         haze = rng.uniform(0, look.most_haze) * (1 + 0.3 * self._noise(rng, 300, 0.5)).clip(0, 2)
         light = _mixed(light, self._hue(_HAZE), haze) * self._span + self._black
         light = np.repeat(light, 3 // light.shape[2], 2)
         light[self._missing] = np.nan
-        return light
+        return light, edges
 
     def _with_leaves(self, look: Look, kinds: np.ndarray, boughs: np.ndarray, bare: np.ndarray) -> np.ndarray:
         light = _mixed(self._light, self._grey[..., None] * self._hue(look.grass), 0.85 * self._grass)

@@ -36,12 +36,15 @@ class GeometricCheck:
         is_built = cv2.dilate((cover == BUILDINGS).view(np.uint8), np.ones((7, 7))) > 0
         self._edges = _edges(gradients, 1.6, 2.4) & is_built
 
-    def __call__(self, variant: np.ndarray) -> Verdict:
+    def __call__(self, variant: np.ndarray, shadow_edges: np.ndarray | None = None) -> Verdict:
+        """Known `shadow_edges` are left out: on smooth ground they would be all that there is to match."""
         nowhere = np.zeros(self._valid.shape, bool)
         if variant.shape[:2] != nowhere.shape:
             return Verdict(nowhere, "It is not of the image's size.")
         present = np.isfinite(variant[..., 0])
         usable, gradients = self._usable & _inside(present), _gradients(variant)
+        if shadow_edges is not None:
+            usable &= ~shadow_edges
         first, second = self._relief * usable, _relief(gradients) * usable
         energy, share = _block_means(first * first), _block_means(usable.astype(np.float32))
         tested = (share >= _LEAST_USABLE_SHARE) & (energy > _LEAST_TEXTURE**2 * share)
@@ -74,7 +77,9 @@ def _gradients(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     grey = cv2.GaussianBlur(grey_of(image), (0, 0), 0.7)
     across, down = (np.nan_to_num(cv2.Sobel(grey, cv2.CV_32F, *order), False) for order in ((1, 0), (0, 1)))
     magnitude = cv2.magnitude(across, down)
-    gain = 1 / (cv2.blur(magnitude, (11, 11)) + np.float32(0.15 * magnitude.mean() + 1e-20))
+    # Rounding on a flat image is no texture.
+    floor = 0.15 * magnitude.mean() + 1e-4 * np.nan_to_num(np.abs(grey[::8, ::8])).max() + 1e-20
+    gain = 1 / (cv2.blur(magnitude, (11, 11)) + np.float32(floor))
     return across * gain, down * gain, magnitude * gain
 
 

@@ -14,12 +14,16 @@ from ifma.adaptation.patches import Patch
 
 @dataclass(frozen=True)
 class Draft:
-    """A variant before its check: `H x W x 3` in the image's own values, or the `failure` to make one."""
+    """A variant before its check: `H x W x 3` in the image's own values, or the `failure` to make one.
+
+    `shadow_edges` marks where a source knows that it removed or drew the outline of a shadow.
+    """
 
     season: str
     pixels: np.ndarray | None
     failure: str | None = None
     note: str | None = None
+    shadow_edges: np.ndarray | None = None
 
 
 class SeasonSource(ABC):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from ifma.io.images import Image
 
 # Marks a variant that is in its image's own values already.
 SEASON_TAG = "IFMA_SEASON"
+# An optional raster beside the variants, with one bit for each season.
+SHADOW_EDGES = "shadow_edges"
 
 
 class FolderSeasons(SeasonSource):
@@ -28,8 +31,20 @@ class FolderSeasons(SeasonSource):
             self._paths(image)
 
     def drafts(self, patch: Patch, pixels: np.ndarray, cover: np.ndarray) -> Iterator[Draft]:
-        for season, path in zip(SEASONS, self._paths(patch.view.path), strict=True):
-            yield _read(season, path, patch) if path else Draft(season, None, "The folder has no such file.")
+        edges = self._shadow_edges(patch)
+        for bit, (season, path) in enumerate(zip(SEASONS, self._paths(patch.view.path), strict=True)):
+            draft = (
+                _read(season, path, patch) if path else Draft(season, None, "The folder has no such file.")
+            )
+            yield replace(draft, shadow_edges=edges & (1 << bit) > 0)
+
+    def _shadow_edges(self, patch: Patch) -> np.ndarray:
+        if not (path := self._files.find(patch.view.path, SHADOW_EDGES)):
+            return np.zeros(patch.box.shape, np.uint8)
+        with Image(path) as raster:
+            if raster.box != patch.view.box:
+                raise InputError(f"{path} is not of the size of {patch.view.path.name}. Remove it.")
+            return raster.stored(patch.box, [1])[0].astype(np.uint8)
 
     def _paths(self, image: Path) -> list[Path | None]:
         paths = [self._files.find(image, season) for season in SEASONS]

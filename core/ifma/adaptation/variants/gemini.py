@@ -16,6 +16,7 @@ from ifma.adaptation.patches import PATCH_PX, SEASONS, Patch
 from ifma.adaptation.variants.drafts import Draft, SeasonSource
 from ifma.adaptation.variants.photographs import Stretch
 from ifma.errors import IfmaError, InputError
+from ifma.extras import require_extra
 from ifma.files import replace_whole
 
 CACHE_VERSION = 1
@@ -60,13 +61,9 @@ class GeminiSeasons(SeasonSource):
 
     def connect(self) -> Any:
         """Sends nothing. Raises InputError without the SDK or a key."""
-        try:
-            from google import genai
-        except ImportError as error:
-            raise InputError(
-                "--editor gemini needs the package google-genai. "
-                "Install the engine's extra 'gemini', or: pip install google-genai"
-            ) from error
+        require_extra("gemini", "--editor gemini")
+        from google import genai
+
         with self._lock:
             if self._client is None:
                 options: Any = {"timeout": _TIMEOUT_MS, "retry_options": RETRYING}

@@ -52,6 +52,11 @@ class Relief:
         steps[is_wall > 0] = 0
         return cv2.GaussianBlur(steps, (0, 0), min(1.5 / self.pixel_m, 4))
 
+    def over(self, shade: np.ndarray) -> np.ndarray:
+        """What stands above the shaded pixels near it: a roof beside its shadow, however dark it is."""
+        reach = np.ones((2 * round(3 / self.pixel_m) + 1,) * 2)
+        return self._above_m > cv2.dilate(np.where(shade > 0.9, self._above_m, np.float32(-9)), reach) + 2
+
     def slope_light(self, sky: Sky) -> np.ndarray:
         """Against that on level ground. Skylight evens it out."""
         towards = (sky.sun[:2] / sky.sun[2]).astype(np.float32)
@@ -106,14 +111,14 @@ def find_sun(relief: Relief, grey: np.ndarray, guess: Sky | None) -> Sky | None:
 
 
 def lifted(
-    light: np.ndarray, expected: np.ndarray, spared: np.ndarray, pixel_m: float
+    light: np.ndarray, relief: Relief, sun: Sky, spared: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """`light` (`H x W x C`, above 0) as if all were sunlit, and each channel's share that shadows kept.
 
-    The `expected` shade says roughly where the shadows are; the image's own darkness gives their outlines.
+    The relief says roughly where the shadows are; the image's own darkness gives their outlines.
     What is `spared` is dark of itself.
     """
-    grey = grey_of(light)
+    grey, expected, pixel_m = grey_of(light), relief.shade(sun), relief.pixel_m
     tone = np.log(cv2.GaussianBlur(grey, (0, 0), 0.6))
     reach, step = np.ones((2 * round(1 / pixel_m) + 1,) * 2), np.ones((3, 3))
     core = (expected > 0.9) & ~spared
@@ -125,7 +130,7 @@ def lifted(
     dark_tone, lit_tone = float(np.log(dark.mean())), float(np.log(lit.mean()))
     if (depth := min(lit_tone - dark_tone, _DEEPEST)) < _SHALLOWEST:
         return light, None
-    is_dark = ((tone < lit_tone - 0.5 * depth) & ~spared).view(np.uint8)
+    is_dark = ((tone < lit_tone - 0.5 * depth) & ~spared & ~relief.over(expected)).view(np.uint8)
     # Thin dark lines are the edges of things.
     shadow = cv2.morphologyEx(is_dark & near, cv2.MORPH_OPEN, step)
     for _ in range(round(1.5 / pixel_m)):
@@ -141,6 +146,10 @@ def lifted(
     cast = (lit - lit.mean()) - (dark - dark.mean())
     brighter = (grey * (np.exp(rise) - 1))[..., None]
     return light + brighter + cv2.blur(rise / depth, (3, 3))[..., None] * cast, dark / lit
+
+
+def outline(region: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((5, 5))) > 0
 
 
 def _mean_nearby(values: np.ndarray, where: np.ndarray, otherwise: float, window_px: int) -> np.ndarray:

@@ -30,6 +30,7 @@ class Variant:
     trusted: np.ndarray
     rejection: str | None = None
     note: str | None = None
+    shadow_edges: np.ndarray | None = None
 
 
 def load_season_source(
@@ -60,9 +61,11 @@ def checked_variants(source: SeasonSource, patch: Patch, cover: np.ndarray) -> l
         if draft.pixels is None:
             variants.append(Variant(draft.season, None, nowhere, draft.failure))
             continue
-        verdict = check(draft.pixels)
+        verdict = check(draft.pixels, draft.shadow_edges)
         pixels = None if verdict.rejection else _like(real, draft.pixels)
-        variants.append(Variant(draft.season, pixels, verdict.trusted, verdict.rejection, draft.note))
+        variants.append(
+            Variant(draft.season, pixels, verdict.trusted, verdict.rejection, draft.note, draft.shadow_edges)
+        )
     return variants
 
 
