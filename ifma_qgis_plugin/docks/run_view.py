@@ -8,6 +8,7 @@ from ifma.evaluation.scales import FIGURE_LABELS
 
 from ..training.metrics import having
 from ..training.state import RunState
+from ..translation import tr
 from .curve_plot import Chart, Curve, CurvePlot
 from .samples import SamplesView
 from .theme import MARK_COLOUR, RESULT_COLOURS
@@ -31,11 +32,15 @@ class RunView(QWidget):
     def show_state(self, state: RunState) -> None:
         validations, best = state.validations, state.best
         losses = Curve(_points("loss", having("loss", state.lines)), RESULT_COLOURS[1])
-        self.loss.show_chart(Chart("Training loss", "Step", [losses], absence="No step yet", has_dots=False))
+        self.loss.show_chart(
+            Chart(tr("Training loss"), tr("Step"), [losses], absence=tr("No step yet"), has_dots=False)
+        )
         for figure, plot in (("epe", self.epe), ("d1", self.d1)):
             curve = Curve(_points(figure, validations), RESULT_COLOURS[0])
             mark = (best["step"], best[figure]) if best else None
-            plot.show_chart(Chart(f"Validation {FIGURE_LABELS[figure]}", "Step", [curve], mark))
+            plot.show_chart(
+                Chart(tr("Validation {}").format(FIGURE_LABELS[figure]), tr("Step"), [curve], mark)
+            )
         self.samples.show_png(state.samples)
         self.cards.show_cards(_cards(validations[0], best) if best else [])
 
@@ -46,8 +51,8 @@ def _points(figure: str, lines: list[dict]) -> list[tuple[float, float]]:
 
 def _cards(first: dict, best: dict) -> list[Card]:
     return [
-        Card("First EPE (px)", [(f"{first['epe']:.3f}", None)]),
-        Card("Best EPE (px)", [(f"{best['epe']:.3f}", MARK_COLOUR)]),
-        Card("Its D1 (%)", [(f"{best['d1']:.2f}", None)]),
-        Card("Its step", [(f"{best['step']:,}", None)]),
+        Card(tr("First EPE (px)"), [(f"{first['epe']:.3f}", None)]),
+        Card(tr("Best EPE (px)"), [(f"{best['epe']:.3f}", MARK_COLOUR)]),
+        Card(tr("Its D1 (%)"), [(f"{best['d1']:.2f}", None)]),
+        Card(tr("Its step"), [(f"{best['step']:,}", None)]),
     ]

@@ -14,6 +14,7 @@ from qgis.PyQt.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 from ..training.live import LiveRun, run_in
 from ..training.models import remember_model
 from ..training.state import RunState
+from ..translation import tr
 from .catalogue import Catalogue
 from .export import plots_export_button
 from .launching import open_algorithm, start_algorithm
@@ -23,12 +24,10 @@ from .theme import FAILURE_COLOUR
 from .training_form import TrainingForm
 from .widgets import GAP_PX, button, plain_label, qgis_icon, row_of
 
-_ALGORITHM = "ifma:train"
 _LAST_FOLDER, _LAST_MACHINE = "IFMA/lastRunFolder", "IFMA/lastRunMachine"
 # A checkpoint does not record these, since a run may carry on with others.
 _MACHINE_PARAMETERS = ("DEVICE", "THREADS")
 _WARNINGS_SHOWN = 2
-_INVITATION = "Choose a data set and press Start, or choose the folder of an earlier run."
 
 
 class TrainingPanel(QWidget):
@@ -41,15 +40,21 @@ class TrainingPanel(QWidget):
         self.progress, self.status, self.failure = QProgressBar(), plain_label(), plain_label()
         self.failure.setStyleSheet(f"color: {FAILURE_COLOUR}")
         self.failure.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._start = button("Start", qgis_icon("mActionStart"), "Train in the background", self._on_start)
+        self._start = button(
+            tr("Start"), qgis_icon("mActionStart"), tr("Train in the background"), self._on_start
+        )
         self._resume = button(
-            "Resume", qgis_icon("mActionStart"), "Carry on from the checkpoint", self._on_start
+            tr("Resume"), qgis_icon("mActionStart"), tr("Carry on from the checkpoint"), self._on_start
         )
-        self._stop = button("Stop", qgis_icon("mActionStop"), "The last checkpoint is kept", self._on_stop)
+        self._stop = button(
+            tr("Stop"), qgis_icon("mActionStop"), tr("The last checkpoint is kept"), self._on_stop
+        )
         self._new = button(
-            "New run", qgis_icon("mActionFileNew"), "This run stays in its folder", self._on_new
+            tr("New run"), qgis_icon("mActionFileNew"), tr("This run stays in its folder"), self._on_new
         )
-        self._more = button("All options…", qgis_icon("mActionOptions"), "Open the dialog", self._open_dialog)
+        self._more = button(
+            tr("All options…"), qgis_icon("mActionOptions"), tr("Open the dialog"), self._open_dialog
+        )
         plots = {"Loss": self.view.loss, "EPE": self.view.epe, "D1": self.view.d1}
         self._export = plots_export_button(self, plots)
         self._lay_out()
@@ -98,7 +103,8 @@ class TrainingPanel(QWidget):
         if not self._shown.notes:
             return chosen
         machine = QgsSettings().value(_LAST_MACHINE, {}).get(chosen["OUTPUT"], {})
-        return {**self._shown.parameters, **machine, "DATASET": chosen["DATASET"], "OUTPUT": chosen["OUTPUT"]}
+        movable = {name: chosen[name] for name in ("DATASET", "OUTPUT") if name in chosen}
+        return {**self._shown.parameters, **machine, **movable}
 
     def _on_folder(self) -> None:
         folder = self.form.chosen_folder
@@ -109,7 +115,7 @@ class TrainingPanel(QWidget):
             self._refresh()
 
     def _on_start(self) -> None:
-        self._waiting_task = start_algorithm(_ALGORITHM, self._parameters())
+        self._waiting_task = start_algorithm(f"ifma:{self.form.command}", self._parameters())
         self._waiting_task.executed.connect(self._on_task_end)
         self._refresh()
 
@@ -125,14 +131,14 @@ class TrainingPanel(QWidget):
         self.form.folder.set_value("")
 
     def _open_dialog(self) -> None:
-        open_algorithm(_ALGORITHM, self._parameters())
+        open_algorithm(f"ifma:{self.form.command}", self._parameters())
 
     def _refresh(self) -> None:
         live = run_in(self.watcher.folder)  # Asked once, since it may end at any moment.
         self.run = live or self.run
         state, is_busy = self.watcher.state or RunState(), self._is_starting or live is not None
         if state.notes and (not self._shown.notes or state.parameters != self._shown.parameters):
-            self.form.show_parameters(state.parameters)
+            self.form.show_run(state)
         if state.report and not self._shown.report and self.watcher.folder:
             remember_model(self.watcher.folder / Path(state.report["outputs"]["model"]).name)
         if state != self._shown:
@@ -159,25 +165,30 @@ class TrainingPanel(QWidget):
 
     def _standing(self, state: RunState, live: LiveRun | None) -> str:
         step, left_s = state.lines[-1]["step"] if state.lines else 0, state.seconds_left
-        left = "" if left_s is None else f" · about {timedelta(seconds=round(left_s))} left"
+        left = "" if left_s is None else tr(" · about {} left").format(timedelta(seconds=round(left_s)))
         if self._is_starting:
-            return "Starting…"
+            return tr("Starting…")
         if live:
             if live.stopping.is_set():
-                return "Stopping…"
-            return f"{live.stage} · step {step:,}{left}" if state.lines else f"{live.stage}…"
+                return tr("Stopping…")
+            return tr("{} · step {:,}").format(live.stage, step) + left if state.lines else f"{live.stage}…"
         if state.report:
-            return f"Finished after {step:,} steps. The model is now in the model lists."
+            finished = tr("Finished after {:,} steps. The model is now in the model lists.").format(step)
+            return (
+                f"{finished} {state.report['summary'][-1]}"
+                if state.report.get("verdict") == "better"
+                else finished
+            )
         if state.notes:
-            return f"Unfinished, with a checkpoint at step {state.notes['step']:,}{left}"
+            return tr("Unfinished, with a checkpoint at step {:,}").format(state.notes["step"]) + left
         if self.watcher.folder and self.watcher.state and not self.watcher.problem:
-            return "This folder holds no run. Start begins one there."
-        return _INVITATION
+            return tr("This folder holds no run. Start begins one there.")
+        return tr("Choose the data and press Start, or choose the folder of an earlier run.")
 
 
 def _latest(warnings: list[str]) -> list[str]:
     more = len(warnings) - _WARNINGS_SHOWN
     return [
         *warnings[-_WARNINGS_SHOWN:],
-        *([f"And {more} more, which the report lists."] if more > 0 else []),
+        *([tr("And {} more, which the report lists.").format(more)] if more > 0 else []),
     ]

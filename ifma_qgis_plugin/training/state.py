@@ -36,9 +36,15 @@ class RunState:
         return min(self.validations, key=lambda line: line["epe"], default=None)
 
     @property
+    def command(self) -> str:
+        return self.notes.get("command", "train")
+
+    @property
     def parameters(self) -> dict[str, Any]:
-        """Those of ifma:train that carry on with this run."""
+        """Those of its algorithm that carry on with this run."""
         options = {**self.notes["request"], **self.notes.get("sources", {})}
+        if bounds := options.get("aoi"):
+            options["aoi"] = "{0},{2},{1},{3} [EPSG:4326]".format(*bounds)
         return {name.upper(): value for name, value in options.items() if name != "processes"}
 
     @property
@@ -78,7 +84,7 @@ class RunReader:
             self._log.read(),
             self._if_changed(CHECKPOINT, _notes_of) or {},
             self._if_changed("samples.png", Path.read_bytes) or b"",
-            report if report.get("command") == "train" else {},
+            report if report.get("command") in ("train", "adapt") else {},
         )
 
     def _if_changed(self, name: str, read: Callable[[Path], Any]) -> Any:

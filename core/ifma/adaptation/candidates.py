@@ -54,13 +54,6 @@ class Candidate:
     def key(self) -> str:
         return "-".join(window.name for window in self.windows)
 
-    def middle(self, side_px: int) -> Box:
-        centre = Box.around(self.box.centre.round()[None])
-        return (
-            Box(0, 0, side_px, side_px).moved(centre.left - side_px // 2, centre.top - side_px // 2)
-            & self.box
-        )
-
     @contextmanager
     def open(self) -> Iterator[EpipolarPair]:
         with View(self.windows[0].source) as left, View(self.windows[1].source) as right:

@@ -56,24 +56,42 @@ class Scored:
 
 
 def score(proposal: Proposal, teacher: Teacher, dino: Dino | None) -> Scored:
+    """On the middle of the pair; or, since that may be a lake, on the first quarter that is good enough."""
     try:
         candidate = proposal.form()
-        box = candidate.middle(_SCORED_PX)
-        match = teacher.glance(candidate, box)
-        disparity = match.disparity
-        with candidate.open() as images:
-            left, warped, valid = _laid_together(images, box, disparity)
     except UnusablePairError as reason:
         return Scored(proposal.name, rejection=str(reason))
+    whole, tried = candidate.box, []
+    quarters = whole.grown(-min(whole.shape) // 8).split(2, 2) if min(whole.shape) > 1.5 * _SCORED_PX else []
+    for place in (whole, *quarters):
+        tried.append(_score_in(Box.square_at(place.centre, _SCORED_PX) & whole, candidate, teacher, dino))
+        if _correlation(tried[-1]) >= FLOOR:
+            break
+    return max(tried, key=_correlation)
+
+
+def _correlation(pair: Scored) -> float:
+    return pair.similarity.correlation if pair.similarity else -1
+
+
+def _score_in(box: Box, candidate: Candidate, teacher: Teacher, dino: Dino | None) -> Scored:
+    match = teacher.glance(candidate, box)
+    if np.isfinite(match.disparity).mean() < _LEAST_COMPARED_SHARE:
+        return Scored(candidate.name, rejection="the teacher matches almost nothing")
+    with candidate.open() as images:
+        left, warped = _laid_together(images, box, match.disparity)
+    valid = np.isfinite(left + warped).all(2) & ~hidden_from_right(match.disparity, match.measured)
+    if valid.mean() < _LEAST_COMPARED_SHARE:
+        return Scored(candidate.name, rejection="the images hardly overlap here")
+    left, warped, relief = (stretched(own, valid) for own in (left, warped, np.dstack([match.disparity] * 3)))
     scores = similarity(left, warped, valid)._replace(dino=dino.cosine(left, warped) if dino else None)
-    relief = stretched(np.dstack([np.nan_to_num(disparity)] * 3), valid)
     thumbnail = cv2.resize(
         np.hstack([left, warped, relief]), (3 * THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA
     )
     picture = cv2.imencode(".jpg", (255 * thumbnail[..., ::-1]).astype(np.uint8))[1]
     rows, columns = _SAMPLE_STEP_PX * np.argwhere(match.measured[::_SAMPLE_STEP_PX, ::_SAMPLE_STEP_PX]).T
-    samples = np.column_stack([columns + box.left, rows + box.top, disparity[rows, columns]])
-    return Scored(proposal.name, candidate, scores, None, picture.tobytes(), samples)
+    samples = np.column_stack([columns + box.left, rows + box.top, match.disparity[rows, columns]])
+    return Scored(candidate.name, candidate, scores, None, picture.tobytes(), samples)
 
 
 def ranked(pairs: Iterable[Scored]) -> list[Scored]:
@@ -85,30 +103,18 @@ def ranked(pairs: Iterable[Scored]) -> list[Scored]:
 
 
 def none_kept(pairs: list[Scored]) -> InputError:
-    scores = {pair.name: pair.similarity.correlation for pair in pairs if pair.similarity}
-    best = max(scores, key=scores.__getitem__, default=None)
-    cause = (
-        f"in the best, {best}, detail correlates at {scores[best]:.2f}, and {FLOOR} is needed"
-        if best
-        else f"{pairs[0].name}: {pairs[0].rejection}"
-    )
+    best = max(pairs, key=_correlation)
+    cause = best.similarity and f"its detail correlates at {_correlation(best):.2f}, and {FLOOR} is needed"
     return InputError(
-        f"None of the {len(pairs)} pairs tried is good enough to teach from ({cause}). Add clear views "
-        "that are closer in date or season, or give a stronger --teacher."
+        f"No pair is good enough to teach from. The best of {len(pairs)} is {best.name}: "
+        f"{cause or best.rejection}. "
+        "Add clear views that are closer in date or season, or give a stronger --teacher."
     )
 
 
-def _laid_together(
-    images: EpipolarPair, box: Box, disparity: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The left image and the warped right one, stretched, and where both show the same point."""
-    if np.isfinite(disparity).mean() < _LEAST_COMPARED_SHARE:
-        raise UnusablePairError("the teacher matches almost nothing")
+def _laid_together(images: EpipolarPair, box: Box, disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The left image and the warped right one, in colour."""
     images = EpipolarPair(replace(images.left, colour=True), replace(images.right, colour=True))
     least = int(np.floor(np.nanmin(disparity)))
-    left, strip = images.left.read(box), images.strip(box, least, int(np.nanmax(disparity)) - least + 2)
-    warped = np.dstack([warp_strip(band.copy(), disparity - least) for band in strip.transpose(2, 0, 1)])
-    valid = np.isfinite(left + warped).all(2) & ~hidden_from_right(disparity)
-    if valid.mean() < _LEAST_COMPARED_SHARE:
-        raise UnusablePairError("the images hardly overlap here")
-    return stretched(left, valid), stretched(warped, valid), valid
+    bands = images.strip(box, least, int(np.nanmax(disparity)) - least + 2).transpose(2, 0, 1)
+    return images.left.read(box), np.dstack([warp_strip(band.copy(), disparity - least) for band in bands])

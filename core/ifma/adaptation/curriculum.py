@@ -38,5 +38,5 @@ def combinations(subset: str, left: list[str], right: list[str], seed: list[int]
         "S2": real + synchronic,
         "S3": real + mixed,
         "all": every,
-        "auto": every + real * (len(every) - 2),
+        "auto": every + real * max(len(every) - 2, 0),
     }[subset]

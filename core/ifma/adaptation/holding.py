@@ -65,5 +65,5 @@ def _aside(lessons: list[Lesson], count: int) -> list[Lesson]:
 
 def _strip_top(lesson: Lesson, store: LessonStore) -> int:
     """By labels, not rows, since a turned image has few pixels in its last rows."""
-    counts = np.isfinite(np.atleast_3d(store.labels(lesson.candidate).T).T[0]).sum(-1).cumsum()
+    counts = np.isfinite(store.labels(lesson.candidate)).sum(-1).cumsum()
     return lesson.candidate.box.top + int(np.searchsorted(counts, (1 - _HELD_SHARE) * counts[-1]))

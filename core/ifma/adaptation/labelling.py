@@ -17,7 +17,8 @@ from ifma.matching.matcher import Match
 from ifma.pipeline.pairing import choose_pairs
 from ifma.pipeline.surfaces import Piece
 
-FEWEST_FUSED, _MOST_FUSED = 3, 14
+SPOT_PX = 16
+_FEWEST_FUSED, _MOST_FUSED = 3, 14
 _FEWEST_LABELS, _FEWEST_SAMPLES = 4000, 30
 _LARGEST_RESIDUAL_PX = 4
 # The shares of a run's time by which the teacher must have matched, and projected.
@@ -28,11 +29,12 @@ _MATCHED, LABELLED = 0.25, 0.32
 class Labelled:
     """`disparity` covers the pair's box, and is NaN where the teacher is unsure.
 
-    A pair that `teaches` had a say in its own labels.
+    So does `difficulty` (see site_surface.py), at every `SPOT_PX`th pixel. A pair that `teaches` had a say in its own labels.
     """
 
     candidate: Candidate
     disparity: np.ndarray
+    difficulty: np.ndarray
     teaches: bool
     is_fused: bool
 
@@ -48,7 +50,7 @@ class SiteLabeller:
         self.surface: SiteSurface | None = None
 
     def labels(self) -> list[Labelled]:
-        fuses = self._teacher.is_strongest and len(self._kept) >= FEWEST_FUSED
+        fuses = self._teacher.is_strongest and len(self._kept) >= _FEWEST_FUSED
         found = self._fused() if fuses else self._each_alone()
         return [own for own in found if np.isfinite(own.disparity).sum() >= _FEWEST_LABELS]
 
@@ -56,8 +58,8 @@ class SiteLabeller:
         grid, pieces = grid_at(self._kept[0]) if self._kept[0].rectification else None, []
         found = self._budget.map(self._teacher.labels, self._kept, LABELLED, 1, "Asking the teacher")
         for pair, disparity in zip(self._kept, found, strict=False):
-            yield Labelled(pair, disparity, teaches=True, is_fused=False)
-            if grid and len(pieces) < FEWEST_FUSED:
+            yield Labelled(pair, disparity, 0 * disparity[::SPOT_PX, ::SPOT_PX], teaches=True, is_fused=False)
+            if grid and len(pieces) < _FEWEST_FUSED:
                 match = Match(disparity, np.ones_like(disparity), np.isfinite(disparity))
                 pieces.append(piece_of(pair, pair.box, match, grid))
         if grid and (mosaic := mosaic_of(pieces, grid)):
@@ -70,16 +72,18 @@ class SiteLabeller:
         def piece(pair: Candidate) -> Piece:
             return piece_of(pair, pair.box, match_from_left(pair, pair.box, self._teacher.matcher), grid)
 
-        pieces = list(self._budget.map(piece, chosen, _MATCHED, FEWEST_FUSED, "Fusing the best pairs"))
+        pieces = list(self._budget.map(piece, chosen, _MATCHED, _FEWEST_FUSED, "Fusing the best pairs"))
         if not (mosaic := mosaic_of(pieces, grid)):
             return
         surface = self.surface = SiteSurface.of(mosaic, grid)
         teachers = {pair.key for pair in chosen[: len(pieces)]}
 
         def project(pair: Candidate) -> Labelled:
-            disparity, errors_px = surface.project(pair)
+            disparity, difficulty = surface.project(pair)
             disparity += _residual_px(pair, disparity, self._samples[pair.key])
-            return Labelled(pair, np.stack([disparity, errors_px]), pair.key in teachers, is_fused=True)
+            return Labelled(
+                pair, disparity, difficulty[::SPOT_PX, ::SPOT_PX].copy(), pair.key in teachers, is_fused=True
+            )
 
         pairs = sorted(self._others + self._kept, key=lambda pair: pair.key in teachers)
         yield from self._budget.map(project, pairs, LABELLED, 6, "Projecting the labels")
@@ -92,7 +96,7 @@ def _best_for_fusion(pairs: list[Candidate]) -> list[Candidate]:
     }
     by_views = {(numbers[pair.windows[0].name], numbers[pair.windows[1].name]): pair for pair in pairs}
     chosen = choose_pairs({views: pair.cost for views, pair in by_views.items()})
-    spare = [views for views in by_views if views not in chosen][: max(FEWEST_FUSED - len(chosen), 0)]
+    spare = [views for views in by_views if views not in chosen][: max(_FEWEST_FUSED - len(chosen), 0)]
     return [by_views[views] for views in (chosen + spare)[:_MOST_FUSED]]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from functools import partial
 
@@ -12,6 +11,7 @@ from numpy.random import Generator
 
 from ifma.adaptation.curriculum import Looks, combinations
 from ifma.adaptation.holding import Holding, Part
+from ifma.adaptation.labelling import SPOT_PX
 from ifma.adaptation.lessons import REAL, LessonStore
 from ifma.adaptation.patches import BUILDINGS, TREES, UNKNOWN, WATER
 from ifma.geometry.box import Box, transform, translation
@@ -27,7 +27,7 @@ from ifma.pipeline.voids import distance_to
 from ifma.training.batches import Crop, CropSource, RealCrop
 from ifma.training.recipes import Recipe
 
-_CENTRE_STEP_PX = 16
+_HARD_PX, _HARDEST = 5, 3.3
 _FRAME_PX, _BUILDING_MARGIN_PX = 32, 3
 
 
@@ -52,8 +52,8 @@ class LessonCrops:
             combinations(subset, *map(store.looks, part.lesson.candidate.windows), seed=[recipe.seed, index])
             for index, part in enumerate(holding.training)
         ]
-        counts = np.array([len(centres) for centres in self._centres])
-        self._chances = counts / counts.sum()
+        worths = np.array([centres[:, 2].sum() for centres in self._centres])
+        self._chances = worths / worths.sum()
 
     @property
     def combination_count(self) -> int:
@@ -76,26 +76,33 @@ class LessonCrops:
         height = min(side_px, part.box.height)
         size = np.array([min(side_px**2 // height, part.box.width), height])
         least = np.array([part.box.left, part.box.top])
-        corner = np.median(self._labelled_points(part), 0) - size // 2
+        corner = np.median(self._labelled_points(part)[:, :2], 0) - size // 2
         left, top = corner.clip(least, least + part.box.shape[::-1] - size).astype(int).tolist()
         return Box(0, 0, *size.tolist()).moved(left, top)
 
     def _labelled_points(self, part: Part) -> np.ndarray:
-        labels = self._labels(part.lesson.candidate)[part.box.within(part.lesson.candidate.box)]
-        rows, columns = np.isfinite(labels[::_CENTRE_STEP_PX, ::_CENTRE_STEP_PX]).nonzero()
-        points = _CENTRE_STEP_PX * np.column_stack([columns, rows]) + (part.box.left, part.box.top)
-        return points if len(points) else part.box.centre[None]
-
-    def _labels(self, candidate):
-        labels = self._store.labels(candidate)
-        return labels[0] if labels.ndim == 3 else labels
+        """Rows of (column, row, worth as a crop's centre): most where a crop is full and difficult."""
+        box, difficulty = part.lesson.candidate.box, self._store.difficulty(part.lesson.candidate)
+        rows = box.top + SPOT_PX * np.arange(len(difficulty))
+        known = np.isfinite(difficulty) & ((rows >= part.box.top) & (rows < part.box.bottom))[:, None]
+        hardness = np.minimum(np.nan_to_num(difficulty) / _HARD_PX, _HARDEST) ** 2
+        fullness, hardness = (
+            cv2.blur(own.astype(np.float32), (spots, spots), borderType=cv2.BORDER_CONSTANT)
+            for own, spots in ((known, 11), (hardness, 5))
+        )
+        points = SPOT_PX * np.argwhere(known)[:, ::-1] + (box.left, box.top)
+        worths = (fullness**4 * (0.3 + hardness))[known]
+        return np.column_stack([points, worths]) if len(points) else np.array([[*part.box.centre, 1e-9]])
 
     def _augmented(self, rng: Generator) -> Crop:
         recipe, index = self._recipe, rng.choice(len(self._chances), p=self._chances)
         scale = 2 ** rng.uniform(*recipe.log_scales)
         matrix = np.diag([scale, scale * (rng.choice([1, -1]) if recipe.flips else 1), 1])
         size = np.array([recipe.crop_width, recipe.crop_height])
-        centre = transform(matrix, rng.choice(self._centres[index]) + _CENTRE_STEP_PX * (rng.random(2) - 0.5))
+        points, worths = self._centres[index][:, :2], self._centres[index][:, 2]
+        centre = transform(
+            matrix, rng.choice(points, p=worths / worths.sum()) + SPOT_PX * (rng.random(2) - 0.5)
+        )
         box = Box(0, 0, *size.tolist()).moved(*(centre - size / 2).astype(int).tolist())
         looks = self._looks[index][rng.integers(len(self._looks[index]))]
         crop = self._read(self._holding.training[index], matrix, box, looks, rng.uniform(*recipe.saturations))
@@ -119,16 +126,8 @@ class LessonCrops:
 
         left, read_strip = photographs(looks, saturation)
         to_labels = np.linalg.inv(matrix @ translation(part.box.left, part.box.top))
-        stored = self._labels(pair)[part.box.within(pair.box)]
-        labels = Resampled(image_of(pair.windows[0].source.path, stored), partial(transform, to_labels)).read(
-            box
-        )
-        if part.lesson.is_fused:
-            errors = self._store.labels(pair)[1][part.box.within(pair.box)]
-            errors = Resampled(
-                image_of(pair.windows[0].source.path, errors), partial(transform, to_labels)
-            ).read(box)
-            labels[errors > float(os.environ.get("TAU", 2)) * pair.rectification.pixels_per_metre] = np.nan
+        stored = image_of(pair.windows[0].source.path, store.labels(pair)[part.box.within(pair.box)])
+        labels = Resampled(stored, partial(transform, to_labels)).read(box)
         disparity = labels * np.float32(matrix[0, 0])
         cover = self._cover(part, maps[0], box)
         usable = (cover != WATER) & (cover != UNKNOWN)

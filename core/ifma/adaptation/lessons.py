@@ -56,6 +56,7 @@ class LessonStore:
     def put_site(self, site: int, pairs: list[Labelled]) -> None:
         for pair in pairs:
             self._put(f"{pair.candidate.key}_labels", pair.disparity)
+            self._put(f"{pair.candidate.key}_difficulty", pair.difficulty)
         self.note(f"site_{site}", [[own.candidate.record(), own.teaches, own.is_fused] for own in pairs])
 
     def site(self, site: int) -> list[Lesson] | None:
@@ -67,6 +68,9 @@ class LessonStore:
 
     def labels(self, candidate: Candidate) -> np.ndarray:
         return self._get(f"{candidate.key}_labels")
+
+    def difficulty(self, candidate: Candidate) -> np.ndarray:
+        return self._get(f"{candidate.key}_difficulty")
 
     def put_look(self, window: Window, look: str, pixels: np.ndarray) -> None:
         """In half precision, which is enough once the values are near 1."""

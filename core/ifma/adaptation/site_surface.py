@@ -10,6 +10,7 @@ import numpy as np
 from ifma.adaptation.candidates import Candidate
 from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box, transform
+from ifma.geometry.fusion import DISAGREEMENT, PAIRS
 from ifma.geometry.gridding import HEIGHT, UNCERTAINTY
 from ifma.geometry.map_grid import MapGrid
 from ifma.geometry.triangulation import triangulate
@@ -18,6 +19,8 @@ from ifma.matching.matcher import Match
 from ifma.pipeline.mosaic import Mosaic
 from ifma.pipeline.surfaces import Gridder, Piece, PlacedPiece
 from ifma.pipeline.truth import TruthProjector
+
+_UNSURE_PX = 5
 
 
 def grid_at(candidate: Candidate) -> MapGrid:
@@ -47,24 +50,31 @@ def mosaic_of(pieces: list[Piece], grid: MapGrid) -> Mosaic | None:
         for index, piece in enumerate(pieces)
         if piece.surface
     ]
-    return Mosaic(placed, grid, True, is_fused=len(placed) > 1) if placed else None
+    return Mosaic(placed, grid, True, is_fused=True) if placed else None
 
 
 @dataclass(frozen=True)
 class SiteSurface:
-    """Heights and their expected errors, over `cells` of the grid."""
+    """Over `cells` of the grid. `difficulty` is in pixels' widths, and NaN where the height is unsure.
+
+    It is high where some pairs went wrong and the others outvoted them, which is where a student learns most.
+    """
 
     grid: MapGrid
     cells: Box
     heights_m: np.ndarray
-    errors_m: np.ndarray
+    difficulty: np.ndarray
 
     @classmethod
     def of(cls, mosaic: Mosaic, grid: MapGrid) -> SiteSurface:
-        layers = np.full((2, *mosaic.cells.shape), np.nan, np.float32)
+        heights_m, difficulty = np.full((2, *mosaic.cells.shape), np.nan, np.float32)
         for block in filter(mosaic.reaches, mosaic.cells.tiles(mosaic.block_cells)):
-            layers[(slice(None), *block.within(mosaic.cells))] = mosaic.layers(block)[[HEIGHT, UNCERTAINTY]]
-        return cls(grid, mosaic.cells, *layers)
+            layers, own = mosaic.layers(block), block.within(mosaic.cells)
+            winners_error = (layers[UNCERTAINTY] - layers[DISAGREEMENT] / 2) / grid.pixel_m
+            is_sure = (layers[PAIRS] > 1) & (winners_error < _UNSURE_PX)
+            heights_m[own] = layers[HEIGHT]
+            difficulty[own] = np.where(is_sure, layers[UNCERTAINTY] / grid.pixel_m, np.nan)
+        return cls(grid, mosaic.cells, heights_m, difficulty)
 
     @property
     def raster(self) -> HeightRaster:
@@ -73,7 +83,7 @@ class SiteSurface:
         )
 
     def project(self, candidate: Candidate) -> tuple[np.ndarray, np.ndarray]:
-        """The disparity over the pair's box, and its expected error in pixels."""
+        """The disparity over the pair's box, NaN where unsure, and its difficulty."""
         rectification, cameras, box = candidate.rectification, candidate.cameras, candidate.box
         assert rectification
         low_px, high_px = (rectification.disparity_at(own(self.heights_m)) for own in (np.nanmin, np.nanmax))
@@ -81,10 +91,10 @@ class SiteSurface:
             self.raster, np.zeros(2), lambda at: np.zeros(len(at)), cameras, rectification, (low_px, high_px)
         )
         disparity = projector.disparity(box)
-        known, errors_px = np.isfinite(disparity), np.full_like(disparity, np.nan)
+        known, difficulty = np.isfinite(disparity), np.full_like(disparity, np.nan)
         if known.any():
             cells = triangulate(disparity, box, cameras, rectification, self.grid.to_sub_cells)[known][:, :2]
             last = np.array(self.cells.shape[::-1]) - 1
             columns, rows = (cells.round() - (self.cells.left, self.cells.top)).clip(0, last).astype(int).T
-            errors_px[known] = self.errors_m[rows, columns] * rectification.pixels_per_metre
-        return disparity, errors_px
+            difficulty[known] = self.difficulty[rows, columns]
+        return np.where(np.isnan(difficulty), np.nan, disparity), difficulty

@@ -66,11 +66,11 @@ class Trial:
     def _heights(self, site: list[tuple[Candidate, Box]], matcher: Matcher) -> list[np.ndarray]:
         (first, box), grid = site[0], grid_at(site[0][0])
         centre = ground_at(first, box.centre)
-        cells = _around(grid.to_sub_cells(centre[None])[0, :2], min(box.shape))
+        cells = Box.square_at(grid.to_sub_cells(centre[None])[0, :2], min(box.shape))
 
         def heights_of(window: tuple[Candidate, Box]) -> np.ndarray:
             pair = window[0]
-            own = _around(transform(pair.matrices[0], pair.cameras[0].project(centre)), min(box.shape))
+            own = Box.square_at(transform(pair.matrices[0], pair.cameras[0].project(centre)), min(box.shape))
             mosaic = mosaic_of([piece_of(pair, own, match_from_left(pair, own, matcher), grid)], grid)
             if mosaic and mosaic.reaches(cells):
                 return mosaic.layers(cells)[HEIGHT]
@@ -112,7 +112,3 @@ def _detail(surface: np.ndarray, scale: float) -> np.ndarray:
     total, weight = (cv2.GaussianBlur(own, (0, 0), _DETAIL_PX) for own in (centred, known.astype(np.float32)))
     fine = np.clip(centred - total / np.maximum(weight, 1e-6), -_BLUNDER * scale, _BLUNDER * scale)
     return np.where(known, fine, np.nan)
-
-
-def _around(centre: np.ndarray, side: int) -> Box:
-    return Box(0, 0, side, side).moved(*(centre - side / 2).round().astype(int).tolist())

@@ -79,9 +79,7 @@ def _windows(
     ground, windows = base.pair.cameras[0].localise(box.corners, height_m), {}
     for index, camera in cameras.items():
         own = Box.around(camera.project(ground)).grown(32) & views[index].box
-        columns, rows = (max(side - PATCH_PX, 0) for side in own.shape[::-1])
-        own = Box(own.left + columns // 2, own.top + rows // 2, own.right, own.bottom)
-        own &= Box(0, 0, PATCH_PX, PATCH_PX).moved(own.left, own.top)
+        own &= Box.square_at(own.centre, PATCH_PX)
         if own.area >= _SMALLEST_AREA_PX:
             pixel_m = pixel_size_m(camera, ground[0])
             windows[index] = Window(f"{site}_{index + 1}", views[index].source, own, pixel_m, camera)

@@ -11,7 +11,7 @@ from ifma.datasets.finding import files_under
 from ifma.datasets.grouping import listed
 from ifma.errors import InputError
 
-_IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt")
+_IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".ntf", ".vrt")
 _DISPARITY_WORDS = {"disp", "dsp", "disparity", "disparities", "truth"}
 _ROLE_WORDS = {"left", "right", "rgb", "msi", *_DISPARITY_WORDS}
 _ROLE_WORD = re.compile(rf"(?<![a-z])({'|'.join(_ROLE_WORDS)})(?![a-z])[_ .-]?", re.IGNORECASE)
@@ -25,13 +25,17 @@ class UnlabelledPair(NamedTuple):
     right: Path
 
 
+def is_raster(path: Path) -> bool:
+    return path.suffix.lower() in _IMAGE_SUFFIXES
+
+
 def find_pairs(root: Path, skipped: Path) -> tuple[list[UnlabelledPair], list[str]]:
     """The pairs, and notes on what was left out. `skipped` is never searched."""
     groups: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path in files_under(root, skipped):
         name, words = _parts(path, root)
         sides = words & {"left", "right"}
-        is_image = path.suffix.lower() in _IMAGE_SUFFIXES and not words & (_DISPARITY_WORDS | _OTHER_LAYERS)
+        is_image = is_raster(path) and not words & (_DISPARITY_WORDS | _OTHER_LAYERS)
         if is_image and len(sides) == 1:
             groups[name][sides.pop()].append(path)
     twins = [paths for sides in groups.values() for paths in sides.values() if len(paths) > 1]
@@ -45,11 +49,6 @@ def find_pairs(root: Path, skipped: Path) -> tuple[list[UnlabelledPair], list[st
         for name, sides in sorted(groups.items())
         if len(sides) == 2
     ]
-    if not pairs:
-        raise InputError(
-            f"{root} holds no rectified pair. Give a folder whose images have 'left' and 'right' in their "
-            "names or their folders' names; or give images with RPCs one by one."
-        )
     alone = [f"{paths[0]}." for sides in groups.values() if len(sides) == 1 for paths in sides.values()]
     return pairs, [f"These have no partner, and are left out: {listed(alone)}"] if alone else []
 

@@ -34,6 +34,10 @@ class Box:
         low, high = np.floor(points.min(0) + 1e-6), np.ceil(points.max(0) - 1e-6) + 1
         return cls(*(int(edge) for edge in (*low, *high)))
 
+    @classmethod
+    def square_at(cls, centre: np.ndarray, side: int) -> Box:
+        return cls(0, 0, side, side).moved(*(centre - (side - 1) / 2).round().astype(int).tolist())
+
     @property
     def width(self) -> int:
         return self.right - self.left

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import shapely
 import torch
 
 from ifma.adaptation.budget import Budget
@@ -25,7 +26,7 @@ from ifma.adaptation.variants.sources import load_season_source
 from ifma.adaptation.verdict import BETTER, Trial, verdict
 from ifma.errors import InputError
 from ifma.files import replace_whole
-from ifma.jobs.curation_inputs import CurationInputs
+from ifma.jobs.curation_inputs import CurationInputs, curation_files
 from ifma.jobs.dsm_inputs import Paths
 from ifma.jobs.lesson_making import LessonMaker
 from ifma.jobs.run import PathLike, Run, matcher_figures
@@ -53,12 +54,14 @@ from ifma.training.team import Team
 # A run may carry on with others of these; and the lessons do not depend on the second kind.
 _INCIDENTAL = ("output", "device", "threads", "overwrite", "on_event", "most_uploads")
 _TRAINING_ONLY = ("steps", "preset", "subset", "loss", "batch_size", "crop_height", "crop_width", "rate")
+# The share of the time by which the pairs must have been scored.
+_CURATED = 0.15
 
 
 def adapt(
     *images: PathLike,
     output: PathLike,
-    pairs: PathLike | None = None,
+    folder: PathLike | None = None,
     aoi: PathLike | None = None,
     model: PathLike = adapting.MODEL.default,
     teacher: PathLike = adapting.TEACHER.default,
@@ -105,12 +108,12 @@ def adapt(
         )
     if not (minutes or steps) and preset == "auto":
         options["minutes"] = adapting.USUAL_MINUTES
-    run, folder = Run("adapt", on_event, threads), RunFolder(Path(output).absolute())
+    run, home = Run("adapt", on_event, threads), RunFolder(Path(output).absolute())
     team = Team(choose_device(device))
     with ExitStack() as files:
-        inputs = CurationInputs(options, folder.path, files, run)
-        with folder.claimed(), failures_explained(folder, team):
-            return _Adaptation(options, inputs, folder, team, run).result()
+        inputs = CurationInputs(options, home.path, files, run)
+        with home.claimed(), failures_explained(home, team):
+            return _Adaptation(options, inputs, home, team, run).result()
 
 
 class _Adaptation:
@@ -119,11 +122,10 @@ class _Adaptation:
     ) -> None:
         self._options, self._inputs, self._folder, self._team, self._run = options, inputs, folder, team, run
         self._store = LessonStore(folder.path / "lessons")
-        self._outputs = {
-            "table": folder.path / "pairs.csv",
-            "contact_sheet": folder.path / "contact_sheet.jpg",
-        }
+        self._outputs = curation_files(folder.path)
         self._request = {name: _recorded(value) for name, value in options.items() if name not in _INCIDENTAL}
+        # By its bounds, since QGIS hands an area over in a new file each time.
+        self._request["aoi"] = inputs.area and shapely.total_bounds(inputs.area.shapes).round(6).tolist()
         resumes = carries_on(folder, self._request, options)
         source = folder.files["checkpoint"] if resumes else model_path(os.fspath(options["model"]))
         self._network, notes, self._state = load_model(source, self._request["foundation"])
@@ -218,7 +220,7 @@ class _Adaptation:
                 )
             return [Scored.from_record(record) for record in store.recall("curation")], mark_time
         self._check_free()
-        pairs = self._inputs.curate(self._budget)
+        pairs = self._inputs.curate(self._budget, _CURATED)
         if all(pair.rejection for pair in pairs):
             raise none_kept(pairs)
         if store.folder.exists():

@@ -43,9 +43,8 @@ class LessonMaker:
     mark_time: Callable[[], None]
 
     def label(self, pairs: list[Scored], inputs: CurationInputs) -> list[Lesson]:
-        """Sites side by side when each has one pair, and else one site's pairs side by side."""
         sites = by_site(pairs)
-        threads = self.budget.progress.threads if max(map(len, sites.values())) == 1 else 1
+        threads = inputs.sites_at_once(sites)
 
         def label_site(site: int) -> int:
             if self.store.site(site) is None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ifma.options import learning, scenes
 from ifma.options.appearance import COVER_OPTIONS, SEASON_OPTIONS
 from ifma.options.commands import DEVICE, OVERWRITE, THREADS
@@ -15,14 +13,14 @@ _IMAGES = Option(
     "images",
     Kind.RASTERS,
     "Images",
-    "Two or more images of one place with RPCs; the more dates the better. Or a folder of rectified pairs.",
+    "Two or more images of one place, with RPCs; the more dates the better. Or one folder, as for --folder.",
     positional=True,
 )
-_PAIRS = Option(
-    "pairs",
+FOLDER = Option(
+    "folder",
     Kind.FOLDER,
-    "Or, rectified pairs",
-    "A folder whose images have 'left' and 'right' in their names, or their folders' names.",
+    "Or, a folder",
+    "Of images with RPCs; or of rectified pairs, with 'left' and 'right' in their names or their folders'.",
 )
 MODEL = Option(
     "model",
@@ -51,7 +49,7 @@ EMBEDDING = Option(
     suggestions=("facebook/dinov2-small", "facebook/dinov3-vitl16-pretrain-sat493m", NO_EMBEDDING),
     advanced=True,
 )
-_INPUTS = (_IMAGES, _PAIRS, scenes.AOI, MODEL, TEACHER, EMBEDDING)
+_INPUTS = (_IMAGES, FOLDER, scenes.AOI, MODEL, TEACHER, EMBEDDING)
 _READING = (scenes.NO_VENDOR_MASKS, scenes.RPC, scenes.BAND, learning.FOUNDATION, DEVICE, THREADS)
 MINUTES = Option(
     "minutes",
@@ -60,7 +58,9 @@ MINUTES = Option(
     f"How long the whole run may take. With no budget, {USUAL_MINUTES}, or the published preset's steps.",
     bounds=(0.01, 10**6),
 )
-STEPS = Option("steps", Kind.INTEGER, "Steps", "How many training steps to take.", bounds=(1, 10**8))
+STEPS = Option(
+    "steps", Kind.INTEGER, "Steps", "How many training steps to take.", bounds=(1, 10**8), advanced=True
+)
 PRESET = Option(
     "preset",
     Kind.CHOICE,
@@ -98,6 +98,7 @@ ADAPTING_COMMANDS = (
         "Forms pairs from multi-date images, ranks them by how well they match, and labels the good ones.",
         (
             *_INPUTS,
+            Option("no_labels", Kind.FLAG, "Only rank", "Write only the table and the contact sheet.", False),
             *_READING,
             OVERWRITE,
             Option(
@@ -115,7 +116,7 @@ ADAPTING_COMMANDS = (
         (
             *_INPUTS,
             MINUTES,
-            replace(STEPS, advanced=True),
+            STEPS,
             PRESET,
             SUBSET,
             LOSS,
