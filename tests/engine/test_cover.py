@@ -67,11 +67,12 @@ def test_a_black_border_is_unknown_and_not_water(town, rasters, tmp_path):
     assert result["water"] == 0
 
 
-def test_only_large_and_sure_bodies_are_water():
+def test_only_large_even_and_sure_bodies_are_water():
     chance = np.zeros((100, 300), np.float32)
     chance[10:60, 10:60], chance[10:20, 100:110], chance[10:90, 200:280] = 0.99, 0.99, 0.8
     chance[60:63, 10:60] = 0.7
-    assert np.array_equal(sure_water(chance, 1), (chance > 0) & (np.arange(300) < 80))
+    assert np.array_equal(sure_water(chance, 0 * chance, 1), (chance > 0) & (np.arange(300) < 80))
+    assert not sure_water(chance, np.indices(chance.shape)[1] / 100, 1).any()
 
 
 def test_the_training_loss_is_the_chance_of_the_allowed_classes():

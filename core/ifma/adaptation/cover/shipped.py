@@ -9,11 +9,12 @@ import numpy as np
 import torch
 
 from ifma.adaptation.cover.network import MULTIPLE_PX, PIXEL_RANGE_M, load_network, network_input
-from ifma.adaptation.patches import OTHER, WATER, Patch
+from ifma.adaptation.patches import OTHER, WATER, Patch, grey_of
 from ifma.models.devices import choose_device
 
 # Heights are discarded on water, so only bodies that are large and sure count. Doubtful ones are shade.
-_SURE_WATER, _LEAST_SURE_WATER_M2, _LEAST_SURE_SHARE = 0.95, 600, 0.6
+_SURE_WATER, _LEAST_SURE_WATER_M2, _LEAST_SURE_SHARE = 0.95, 1500, 0.4
+_MOST_UNEVEN = 0.2
 _CONTEXT_M = 40
 
 
@@ -36,17 +37,22 @@ class NetworkCover:
             chances = logits[0].softmax(0).permute(1, 2, 0).contiguous().cpu().numpy()
         chances = cv2.resize(chances, around.shape[::-1])
         classes = chances.argmax(2).astype(np.uint8)
+        tone = grey_of(pixels) / patch.levels().span
         classes[classes == WATER] = OTHER
-        classes[sure_water(chances[..., WATER] * np.isfinite(pixels[..., 0]), patch.pixel_m)] = WATER
+        classes[sure_water(chances[..., WATER] * np.isfinite(tone), tone, patch.pixel_m)] = WATER
         return classes[patch.box.within(around)]
 
 
-def sure_water(chance: np.ndarray, pixel_m: float) -> np.ndarray:
-    """The connected bodies of likely water in which enough is nearly certain."""
+def sure_water(chance: np.ndarray, tone: np.ndarray, pixel_m: float) -> np.ndarray:
+    """The connected bodies of likely water that are even in tone and of which enough is nearly certain.
+
+    `tone` is in units of the image's span.
+    """
     count, bodies = cv2.connectedComponents((chance > 0.6).view(np.uint8))
     areas, sure = (
         np.bincount(own, minlength=count) for own in (bodies.ravel(), bodies[chance > _SURE_WATER])
     )
-    return ((sure * pixel_m**2 >= _LEAST_SURE_WATER_M2) & (sure >= _LEAST_SURE_SHARE * areas)).take(
-        bodies.astype(int)
-    )
+    kept = (sure * pixel_m**2 >= _LEAST_SURE_WATER_M2) & (sure >= _LEAST_SURE_SHARE * areas)
+    for body in np.flatnonzero(kept):
+        kept[body] = np.ptp(np.percentile(tone[bodies == body], (10, 90))) <= _MOST_UNEVEN
+    return kept.take(bodies.astype(int))
