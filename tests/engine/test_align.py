@@ -87,6 +87,13 @@ def test_ground_that_cannot_fix_a_shift_is_reported(align):
     assert moved(result) == pytest.approx([-1.2, 0, 0], abs=0.03) and "one direction" in result["warnings"][0]
 
 
+def test_a_long_shift_of_smooth_high_hills_that_have_partly_sunk(align):
+    hills = 4000 + 4 * np.sin(EAST_M / 17) * np.cos(NORTH_M / 13) + 0.2 * EAST_M
+    noise = np.random.default_rng(0).normal(0, 0.1, hills.shape)
+    result = align(hills + noise - 3 * (EAST_M < -20), hills, (12, -8.5))
+    assert moved(result) == pytest.approx([-12, 8.5, 0], abs=0.03)
+
+
 def test_masks_decide_when_most_of_the_ground_has_moved(align, tmp_path):
     sunk = VILLAGE.heights - 3 * (EAST_M < 25)
     assert moved(align(sunk, VILLAGE.heights))[2] == pytest.approx(3, abs=0.01)

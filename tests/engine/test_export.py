@@ -43,6 +43,10 @@ def test_a_plain_export_changes_nothing(dsm, rasters, tmp_path):
         np.testing.assert_array_equal(raster.read(1), rasters.read(dsm))
     ifma.export(dsm, output=tmp_path / "out.tif", no_fill=True, overwrite=True)
     assert np.isnan(rasters.read(tmp_path / "out.tif")[FILLED]).all()
+    # Replacing it removes the layers that it had, and none of the user's files.
+    (tmp_path / "out_points.csv").touch()
+    ifma.export(write(tmp_path / "bare.tif", EAST_M), output=tmp_path / "out.tif", overwrite=True)
+    assert {path.name for path in tmp_path.glob("out*")} == {"out.tif", "out_report.json", "out_points.csv"}
 
 
 @pytest.mark.parametrize(

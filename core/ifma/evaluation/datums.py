@@ -97,7 +97,7 @@ def check_units(reference: Heights, other: Heights, ratio: float | None) -> list
     """Refuses heights whose `relief_ratio` betrays an undeclared unit. Gives notes on declared ones."""
     notes = []
     for heights, power, remedy in (
-        (reference, 1, ", or give --reference-unit ft (or us-ft, or m)"),
+        (reference, 1, ", or give 'evaluate' or 'align' --reference-unit ft (or us-ft, or m)"),
         (other, -1, ""),
     ):
         own = (ratio or 1) ** power

@@ -36,8 +36,6 @@ _FILES = {
     "regions_style": "regions.qml",
 }
 POINT_FILES = {"points": "points.gpkg", "points_csv": "points.csv"}
-# A new evaluation removes those of an older one that it does not replace.
-ALL_FILES = (*list(_FILES.values())[3:], ZONES_FILE, *POINT_FILES.values())
 _PICTURE_PX = 600
 
 

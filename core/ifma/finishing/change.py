@@ -174,10 +174,9 @@ class Change:
         scores = [own.change_m / self._error_m(own) for own in samples]
         self._averaging = _averaging(scores)
         misses = np.abs(np.concatenate([own[np.abs(own) < _STABLE_SIGMAS] for own in scores]))
-        # Stereo errors have longer tails than a normal law's.
-        self._tail = (
-            float(np.clip(np.percentile(misses, confidence) / self.sigmas, 1, 2)) if len(misses) else 1.0
-        )
+        # Stereo errors have longer tails than a normal law's, above all when no layer tells where they are.
+        tail = np.percentile(misses, confidence) / self.sigmas if len(misses) else 1
+        self._tail = float(np.clip(tail, 1, 2 if expected.any() else 3))
 
 
 def _span(heights: np.ndarray, side: int) -> np.ndarray:
@@ -186,12 +185,14 @@ def _span(heights: np.ndarray, side: int) -> np.ndarray:
 
 
 def _stable_spread_m(change_m: np.ndarray) -> float:
-    """The NMAD about 0 of the part that has not changed, even if that is the smaller."""
-    misses = np.abs(change_m[:: len(change_m) // 100_000 + 1])
-    noise_m = 3 * float(np.percentile(misses, 25))
-    for _ in range(4):
-        noise_m = NMAD_PER_MAD * float(np.median(misses[misses <= 4 * noise_m]))
-    return max(noise_m, _LEAST_NOISE_M)
+    """The NMAD of the part that has not changed, even if that is the smaller, or the two are not aligned."""
+    sample, spreads = change_m[:: len(change_m) // 100_000 + 1], []
+    for misses in (np.abs(sample), np.abs(sample - np.median(sample))):
+        spread_m = 3 * float(np.percentile(misses, 25))
+        for _ in range(4):
+            spread_m = NMAD_PER_MAD * float(np.median(misses[misses <= 4 * spread_m]))
+        spreads.append(spread_m)
+    return max(min(spreads), _LEAST_NOISE_M)
 
 
 def _averaging(scores: list[np.ndarray]) -> np.ndarray:

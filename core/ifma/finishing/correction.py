@@ -16,7 +16,7 @@ from ifma.geometry.placement import Placement
 # In standard deviations of the stable ground's spread. Full cover puts a corner at 2.4.
 _FURTHEST_EXTRAPOLATION = 7
 _LEAST_TILT_M = 0.03
-_SURE_CHI_SQUARE, _FEWEST_FOR_TILT = 25, 15
+_SURE_CHI_SQUARE, _FEWEST_FOR_TILT = 100, 15
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ifma.io.heights import Datum, wall_m
 from ifma.io.placed import Resampled
 from ifma.progress import Progress
 
-BLOCK_PX, _SAMPLED_CELLS = 1024, 500_000
+BLOCK_PX, _SAMPLED_CELLS = 512, 500_000
 Layers = dict[str, np.ndarray]
 
 

@@ -21,7 +21,8 @@ from ifma.io.images import Image
 from ifma.io.placed import cells_under, horizontal_part, placement_of
 from ifma.io.vertical import choose_vertical
 
-_FINEST_SHARE = 1 / 16
+# All the heights in a cell are held at once.
+_FINEST_SHARE, _COARSEST_TIMES = 1 / 16, 2000
 
 
 def parse_crs(text: str | None) -> CRS | None:
@@ -49,7 +50,12 @@ def export_grid(
                 f"{dsm.path} has no CRS that links to WGS84, so it cannot be reprojected. Assign it one."
             )
         lattice = _lattice(own, flat, cell_m)
-        grid = lattice.cropped(_outer_cells(lattice, own))
+        grid = lattice.cropped(cells_under(lattice, own, dsm.path))
+    if not grid.box.area or grid.cell_m > _COARSEST_TIMES * own.cell_m:
+        raise InputError(
+            f"Cells of {grid.cell_m:.3g} m are wider than {dsm.path}, or than {_COARSEST_TIMES:,} of its "
+            "own. Give a finer --resolution."
+        )
     if grid.box.area > MOST_CELLS or grid.cell_m < _FINEST_SHARE * own.cell_m:
         raise InputError(
             f"The export of {dsm.path} would have {grid.box.area:,} cells of {grid.cell_m:.3g} m. The "
@@ -90,13 +96,6 @@ def _lattice(own: Placement, crs: CRS | None, cell_m: float | None) -> Placement
         sizes = np.full(2, float(f"{wanted_m / 111_320:.6g}"))
     matrix = np.diag([*sizes, 1]) @ CANVAS
     return Placement(Box.around(transform(np.linalg.inv(matrix), centre[None]).round()), matrix, crs)
-
-
-def _outer_cells(lattice: Placement, own: Placement) -> Box:
-    outline = own.box.grown(1).lattice(17).clip(-0.5, np.array(own.box.shape[::-1]) - 0.5)
-    cells = own.to(lattice)(outline)
-    low, high = np.floor(cells.min(0) + 0.5 + 1e-6), np.ceil(cells.max(0) + 0.5 - 1e-6)
-    return Box(*(int(edge) for edge in (*low, *high)))
 
 
 @dataclass(frozen=True)

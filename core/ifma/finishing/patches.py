@@ -44,11 +44,12 @@ class Patch:
         """`dsm` or `clutter` at the box's cells plus `shift`."""
         step = self.fineness
         start = step * (self.reach + shift.clip(-self.reach, self.reach - 1)) + step // 2
+        start = start.round(3)  # At a whole cell, its neighbours' holes should not count.
         (left, top), (across, down) = np.floor(start).astype(int), (start % 1).astype(np.float32)
         total = np.zeros(self.box.shape, np.float32)
         for row, row_weight in ((top, 1 - down), (top + 1, down)):
             for column, weight in ((left, 1 - across), (left + 1, across)):
-                if row_weight * weight > 1e-4:
+                if row_weight * weight:
                     total += (
                         row_weight
                         * weight

@@ -9,7 +9,7 @@ import numpy as np
 from ifma.evaluation.spread import NMAD_PER_MAD
 
 _TUKEY_LIMIT, _ITERATIONS = 4.685, 6
-_GUESSES, _JUDGED = 150, 3000
+_GUESSES, _JUDGED, _MANY = 150, 3000, 100
 # The share of the ground that must be stable.
 _STABLE_SHARE = 0.25
 
@@ -38,12 +38,17 @@ class Plane:
     weights: np.ndarray
     noise_m: float
 
+    def error_m(self, term: int) -> float:
+        return float(abs(self.covariance[term, term]) ** 0.5)
+
 
 def fit_plane(differences: Differences) -> Plane:
     """From the guess that fits a share of them best, by Tukey's biweight."""
     values, terms, slack = differences.values_m, differences.terms, differences.slack_m
     coefficients, noise_m = _best_guess(differences)
     even = slack <= np.median(slack)
+    # Ground that has changed by every amount would widen the noise without end.
+    most_noise_m = 1.2 * noise_m if len(values) > _MANY else np.inf
     for _ in range(_ITERATIONS):
         residuals = values - terms @ coefficients
         misses = np.abs(residuals[even])
@@ -51,6 +56,7 @@ def fit_plane(differences: Differences) -> Plane:
         noise_m = max(
             NMAD_PER_MAD * float(np.median(near)) if len(near) else noise_m, differences.least_noise_m
         )
+        noise_m = min(noise_m, most_noise_m)
         variance = noise_m**2 + slack**2
         weights = np.maximum(1 - residuals**2 / (_TUKEY_LIMIT**2 * variance), 0) ** 2 / variance
         weighted = terms * weights[:, None]
@@ -76,13 +82,17 @@ def _best_guess(differences: Differences) -> tuple[np.ndarray, float]:
     levels = np.percentile(values, np.arange(5, 100, 2.5))
     guesses = np.outer(levels, np.eye(width)[0])
     if width > 1:
-        chosen = np.argsort(rng.random((_GUESSES, len(values))))[:, : width + (count > 100) * 2]
+        chosen = np.argsort(rng.random((_GUESSES, len(values))))[:, : width + (count > _MANY) * 2]
         guesses = np.vstack([guesses, (np.linalg.pinv(terms[chosen]) @ values[chosen][..., None])[..., 0]])
     # Among a few points, a minority agrees by chance.
     rank = (
-        int(_STABLE_SHARE * len(values)) if count > 100 else min((len(values) + width) // 2, len(values) - 1)
+        int(_STABLE_SHARE * len(values))
+        if count > _MANY
+        else min((len(values) + width) // 2, len(values) - 1)
     )
-    misses = np.partition(np.abs(values - guesses @ terms.T), rank)[:, rank]
-    return guesses[misses.argmin()], max(
-        (3 if count > 100 else 1.5) * float(misses.min()), differences.least_noise_m
-    )
+    misses = np.abs(values - guesses @ terms.T)
+    tightest = np.partition(misses, rank)[:, rank]
+    noise_m = max((3 if count > _MANY else 1.5) * float(tightest.min()), differences.least_noise_m)
+    # Of two parts that each agree, the larger is the stable one.
+    support = (np.maximum(1 - (misses / (1.5 * noise_m)) ** 2, 0) ** 2).sum(1)
+    return guesses[support.argmax()], noise_m

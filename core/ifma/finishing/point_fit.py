@@ -51,9 +51,5 @@ def fit_to_points(
     stable = np.isin(np.arange(len(misses)), used[plane.weights > 0])
     after = misses + correction.rise_m(points.cells + shift.cells)
     return Fit(
-        correction,
-        before,
-        after,
-        stable,
-        max(float(plane.covariance[0, 0]), plane.noise_m**2 / int(stable.sum())) ** 0.5,
+        correction, before, after, stable, max(plane.error_m(0), plane.noise_m / int(stable.sum()) ** 0.5)
     )

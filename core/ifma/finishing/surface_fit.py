@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 
 from ifma.errors import InputError
-from ifma.evaluation.correlation import smoothed
 from ifma.evaluation.datums import check_units
 from ifma.evaluation.point_registration import NO_SHIFT, PRECISE_M, FoundShift, sure_part
 from ifma.evaluation.references import HeightRaster
@@ -74,15 +73,14 @@ class SurfaceFit:
             check_tilt_is_fixed(places_m, grid, self._reference.path)
         elif tilt is None:
             # A global DEM has waves of its own, as high as its noise.
-            least_m = state.plane.noise_m * (1 if self._patches.is_coarse else 0.5)
+            least_m = state.plane.noise_m * (3 if self._patches.grid.cell_m >= COARSE_M else 0.5)
             if not (tilt := is_real_tilt(state.plane, places_m, grid, least_m)):
                 state = self._refined(state.shift, False, _SLIPS[2:])
+        if np.abs(state.shift).max() >= self._patches.reach - 1 and self._patches.grid.cell_m < COARSE_M:
+            raise self._unlike(reach_m)
         found = self._sure_shift(state)
-        if (
-            self._patches.is_coarse
-            and (found.error_m or 0) > PRECISE_M
-            and not self._fits_better(state.shift)
-        ):
+        is_rough = self._patches.grid.cell_m >= COARSE_M and (found.error_m or 0) > PRECISE_M
+        if is_rough and not self._fits_better(state.shift):
             found = NO_SHIFT
         if not found.fixed:
             self._check_alike(state, reach_m)
@@ -116,17 +114,20 @@ class SurfaceFit:
         return np.zeros(2) if found is None else found
 
     def _refined(self, shift: np.ndarray, tilted: bool, slips: tuple[float, ...]) -> _State:
-        gain, last = 1.0, np.zeros(2)
+        gain, last, reach = 1.0, np.zeros(2), self._patches.reach
         for slip in slips:
             samples = self._sample(shift)
             plane, differences = self._plane(samples, shift, tilted, slip)
             step, directions, errors = _newton_step(samples.slopes, plane, differences)
-            state = _State(shift, samples, plane, directions, errors)
-            if slip == slips[-1] and np.abs(gain * step).max() < _SETTLED_CELLS:
+            state = _State(shift, samples, plane, directions, np.hypot(errors, directions @ step))
+            if (
+                slip == slips[-1]
+                and (np.abs(directions @ step) < np.maximum(errors / 8, _SETTLED_CELLS)).all()
+            ):
                 break
             # Walls are steeper than their samples say, which makes whole steps overshoot.
-            gain, last = gain / 2 if step @ last < -0.5 * (last @ last) else gain, step
-            shift = shift + (gain * step).clip(-1.5, 1.5)
+            gain, last = gain / 2 if step @ last < -0.5 * (last @ last) else min(1.3 * gain, 1), step
+            shift = (shift + (gain * step).clip(-reach / 4, reach / 4)).clip(1 - reach, reach - 1)
         return state
 
     def _sample(self, shift: np.ndarray) -> _Samples:
@@ -138,7 +139,7 @@ class SurfaceFit:
                 "on. Give a "
                 "finer or a larger reference, and check any masks."
             )
-        return _Samples(cells.T, heights.astype(float), slopes.transpose(0, 2, 1).astype(float), clutter)
+        return _Samples(cells.T, heights, slopes.transpose(0, 2, 1), clutter)
 
     def _places_m(self, samples: _Samples, shift: np.ndarray) -> np.ndarray:
         return self._on_dsm_m(samples.cells + shift)
@@ -166,7 +167,7 @@ class SurfaceFit:
             # A DEM may lack any part of the buildings and trees, so the offset is that of open ground.
             cluttered = replace(differences, terms=np.column_stack([*terms, samples.clutter]))
             plane = fit_plane(cluttered)
-            if plane.coefficients[-1] > max(3 * plane.covariance[-1, -1] ** 0.5, 0):
+            if plane.coefficients[-1] > 3 * plane.error_m(-1):
                 differences = replace(
                     differences, values_m=values - min(plane.coefficients[-1], 1) * samples.clutter
                 )
@@ -203,11 +204,14 @@ class SurfaceFit:
         low_m, high_m = sorted(relief.std(0))
         have_relief = self._patches.grid.cell_m < COARSE_M and max(_CLEAR_RELIEF_M, high_m / 3) < low_m
         if have_relief and np.corrcoef(relief.T)[0, 1] < 0.5:
-            raise InputError(
-                f"{self._dsm.path} and {self._reference.path} do not show the same relief at any shift up to "
-                f"{reach_m:g} m. Check their CRSs, give a larger --max-shift, or mark the ground that has "
-                "not changed with --stable."
-            )
+            raise self._unlike(reach_m)
+
+    def _unlike(self, reach_m: float) -> InputError:
+        return InputError(
+            f"{self._dsm.path} and {self._reference.path} do not show the same relief at any shift up to "
+            f"{reach_m:g} m. Check their CRSs, give a larger --max-shift, or mark the ground that has not "
+            "changed with --stable."
+        )
 
     def _judged(self, correction: Correction, shift: np.ndarray, plane: Plane) -> Fit:
         before, after = [], []
@@ -224,29 +228,32 @@ class SurfaceFit:
             np.concatenate(before),
             np.concatenate(after),
             plane.weights > 0,
-            float(plane.covariance[0, 0] ** 0.5),
+            plane.error_m(0),
         )
 
 
 def _sample_patch(patch: Patch, shift: np.ndarray, stride: int) -> tuple[np.ndarray, ...]:
-    layers = [patch.at(patch.dsm, shift), patch.reference]
-    layers += [] if patch.clutter is None else [patch.at(patch.clutter, shift)]
-    known = np.isfinite(layers[0] + layers[1])
-    # Both lose the same cells, or holes would seem to be slopes.
-    smooth = [smoothed(np.where(known, layer, np.float32(np.nan)), 1) for layer in layers]
-    slopes = np.array(
-        [
-            [
-                cv2.Sobel(own, -1, *order, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
-                for order in ((1, 0), (0, 1))
-            ]
-            for own in smooth[:2]
-        ]
+    """The fields of `_Samples`, each with the samples on its last axis."""
+    moved = patch.at(patch.dsm, shift)
+    clutter = np.zeros_like(moved) if patch.clutter is None else np.nan_to_num(patch.at(patch.clutter, shift))
+    known = np.isfinite(moved + patch.reference)
+    # Both lose the same cells. Smoothing beside a hole moves a cell, so its place is smoothed too.
+    layers = moved, patch.reference, *np.indices(known.shape, np.float32)[::-1], clutter, 1
+    weights = [cv2.GaussianBlur(np.where(known, layer, np.float32(0)), (7, 7), 1) for layer in layers]
+    rows, columns = stride * np.array(np.nonzero(known[::stride, ::stride]))
+
+    def smooth(down: int, along: int) -> np.ndarray:
+        at = np.ravel_multi_index((rows + down, columns + along), known.shape, "clip")
+        return np.array([own.ravel()[at] for own in weights[:-1]], float) / weights[-1].ravel()[at]
+
+    across, down = smooth(0, 1) - smooth(0, -1), smooth(1, 0) - smooth(-1, 0)
+    area = across[2] * down[3] - across[3] * down[2]
+    kept, here = area > 0.3, smooth(0, 0)
+    slopes = np.stack(
+        [across[:2] * down[3] - down[:2] * across[3], down[:2] * across[2] - across[:2] * down[2]], 1
     )
-    rows, columns = stride * np.array(np.nonzero((known & np.isfinite(slopes[0].sum(0)))[::stride, ::stride]))
-    cells = np.array([columns + patch.box.left, rows + patch.box.top], float)
-    clutter = np.zeros(len(rows)) if patch.clutter is None else np.nan_to_num(smooth[2][rows, columns])
-    return cells, np.array([own[rows, columns] for own in smooth[:2]]), slopes[:, :, rows, columns], clutter
+    cells = here[2:4] + np.array([[patch.box.left], [patch.box.top]])
+    return cells[:, kept], here[:2, kept], slopes[..., kept] / area[kept], here[4, kept]
 
 
 def _newton_step(

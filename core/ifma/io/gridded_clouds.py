@@ -108,7 +108,9 @@ class GriddedCloud(PlacedHeights):
 
         self._unit_m = crs.axis_info[0].unit_conversion_factor if crs else 1.0
         spacing = (np.abs(np.diff(on_map(first.corners.T, first))).prod() / first.count) ** 0.5
-        self._buckets = _Buckets(_BUCKET_SPACINGS * float(np.clip(spacing, 0.02, 5 / self._unit_m)))
+        finest = near.cell_m / self._unit_m
+        # One stray point far away makes the header's cloud seem sparse.
+        self._buckets = _Buckets(_BUCKET_SPACINGS * float(np.clip(spacing, 0.02, 2 * finest)))
         # LAS files that state no height unit have that of their x and y.
         units = [tile.metres_per_unit or _map_unit_in_feet(flat_crs(tile)) for tile in tiles]
         try:
@@ -123,13 +125,15 @@ class GriddedCloud(PlacedHeights):
             if not self._buckets.runs:
                 wanted = "ground points (class 2)" if only_ground else "points other than noise"
                 raise InputError(f"{path} has no {wanted} at the DSM. Give a cloud of the same place.")
-            placement = self._choose_cells(near.cell_m / self._unit_m, crs)
+            placement = self._choose_cells(finest, crs)
             datum = one_datum({tile.path: tile.datum for tile in tiles})
         except BaseException:
             self._buckets.close()
             raise
         super().__init__(path, paths, placement, units[0], datum, self._top_surface)
         self.notes = [f"{path.name} was gridded at {placement.cell_m:.3g} m."]
+        if crs and not tiles[0].crs:
+            self.notes.append(f"{path.name} has no CRS, so {crs.name} was assumed.")
         if units[0] and not tiles[0].metres_per_unit:
             self.notes.append(f"{path.name} states no height unit, so the feet of its CRS were taken.")
 

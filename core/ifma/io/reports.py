@@ -39,3 +39,12 @@ def find_again(recorded: str, written_as: str, report: Path) -> Path:
             moved = new / path.relative_to(old)
             return moved if moved.exists() else path
     return path
+
+
+def left_over(outputs: dict[str, Path]) -> list[str]:
+    """The names of files that an earlier result's report lists, and that these outputs do not replace."""
+    earlier = read_report(outputs["report"]).get("outputs", {}) if "report" in outputs else {}
+    # A renamed copy of a report lists another result's files.
+    if not earlier or Path(earlier["report"]).name != outputs["report"].name:
+        return []
+    return sorted({Path(path).name for path in earlier.values()} - {path.name for path in outputs.values()})

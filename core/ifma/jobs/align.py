@@ -10,9 +10,10 @@ from ifma.finishing.dsm import Dsm, open_dsm
 from ifma.io.outputs import check_outputs, raster_and_companions, staged
 from ifma.io.rasters import bounded_cache
 from ifma.io.recorded_views import open_recorded_views, recorded_source
+from ifma.io.reports import left_over
 from ifma.io.views import View
 from ifma.jobs.paths import Paths
-from ifma.jobs.placing import FitSettings, Placing, placed_outputs, stale_beside
+from ifma.jobs.placing import FitSettings, Placing, placed_outputs
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
 from ifma.options.finishing import MAX_SHIFT
@@ -59,7 +60,7 @@ def align(
         )
         inputs = [*surface.files, source.path, *getattr(target, "files", ()), *settings.stable.files]
         inputs += [path for view in views for path in view.files]
-        with staged(outputs, inputs, overwrite, stale_beside(outputs["output"])) as paths:
+        with staged(outputs, inputs, overwrite, left_over(outputs)) as paths:
             placing = Placing(surface, source, target, settings, run)
             figures, summary = placing.write(
                 paths, outputs, [view.camera() for view in views], keep_grid, (0.3, 1)

@@ -22,7 +22,7 @@ from ifma.geometry.box import Box
 from ifma.io.dsm_layers import LayerFiles
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rasters import bounded_cache
-from ifma.io.reports import companion
+from ifma.io.reports import companion, left_over
 from ifma.io.vectors import Polygons, read_polygons, write_polygons
 from ifma.jobs.paths import Paths
 from ifma.jobs.placing import FitSettings, fit_to_surface, share_crs
@@ -87,9 +87,7 @@ def difference(
             *settings.stable.files,
             *([polygons.path] if polygons else []),
         ]
-        with staged(
-            outputs | styles, inputs, overwrite, [path.name for path in zone_files.values()]
-        ) as paths:
+        with staged(outputs | styles, inputs, overwrite, left_over(outputs)) as paths:
             correction, figures, summary = (
                 Correction(later.heights.placement, NO_SHIFT),
                 {},

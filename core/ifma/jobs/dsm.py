@@ -15,13 +15,13 @@ from ifma.io.areas import Area, read_area
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rasters import bounded_cache
 from ifma.io.recorded_views import recorded_source
-from ifma.io.reports import companion
+from ifma.io.reports import companion, left_over
 from ifma.io.views import View
 from ifma.jobs.dsm_alignment import AlignTarget
 from ifma.jobs.dsm_files import DsmLayout, write_dsm
 from ifma.jobs.dsm_inputs import area_of_grid, choose_layout, open_views, shared_grid
 from ifma.jobs.paths import Paths
-from ifma.jobs.placing import placed_outputs, stale_beside
+from ifma.jobs.placing import placed_outputs
 from ifma.jobs.reference_runs import check_for_dsm, scored
 from ifma.jobs.run import PathLike, Run, load_in_background, matcher_figures
 from ifma.options import COMMANDS
@@ -138,7 +138,7 @@ def _make(
         )
         others += target.files
     with (
-        staged(outputs, sources + others, options["overwrite"], stale_beside(outputs["output"])) as paths,
+        staged(outputs, sources + others, options["overwrite"], left_over(outputs)) as paths,
         store.opened(),
         _runner(options, sources, run) as runner,
     ):

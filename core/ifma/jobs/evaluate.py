@@ -12,7 +12,6 @@ from ifma.evaluation.comparison import Comparison, keep_all
 from ifma.evaluation.datums import forgotten_geoid, forgotten_geoid_warning
 from ifma.evaluation.disparities import DisparityComparison, disparity_placement
 from ifma.evaluation.folder import (
-    ALL_FILES,
     evaluation_files,
     point_evaluation_files,
     write_maps,
@@ -35,7 +34,7 @@ from ifma.io.outputs import check_outputs, staged
 from ifma.io.placed import georeferencing_of, placement_of
 from ifma.io.rasters import bounded_cache
 from ifma.io.recorded_views import open_recorded_images
-from ifma.io.reports import companion, report_of
+from ifma.io.reports import companion, left_over, report_of
 from ifma.io.vectors import read_polygons
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS, scoring
@@ -92,7 +91,9 @@ def evaluate(
         rasters |= _own_inputs(rasters["prediction"].path, left is None, files, run)
         polygons = read_polygons(zones, zone_field) if zones else None
         inputs = [path for image in rasters.values() for path in image.files]
-        with staged(outputs, inputs + ([polygons.path] if polygons else []), overwrite, ALL_FILES) as paths:
+        with staged(
+            outputs, inputs + ([polygons.path] if polygons else []), overwrite, left_over(outputs)
+        ) as paths:
             run.report(0.03, "Reading the rasters")
             for image in (rasters["prediction"], rasters["reference"]):
                 if (value := likely_nodata(image)) is not None:
@@ -144,7 +145,7 @@ def _evaluate_at_points(source: ReferenceSource, folder: Path, options: dict, ru
         polygons = read_polygons(options["zones"], options["zone_field"]) if options["zones"] else None
         inputs = [source.path, *(path for own in rasters.values() for path in own.files)]
         with staged(
-            outputs, inputs + ([polygons.path] if polygons else []), options["overwrite"], ALL_FILES
+            outputs, inputs + ([polygons.path] if polygons else []), options["overwrite"], left_over(outputs)
         ) as paths:
             dsm = HeightRaster(image, grid)
             points = LocatedPoints(source.points(), dsm, source.unit, options["geoid"])

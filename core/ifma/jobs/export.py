@@ -26,7 +26,8 @@ from ifma.io.las_writing import CloudFile
 from ifma.io.outputs import check_outputs, raster_and_companions, staged
 from ifma.io.rasters import bounded_cache
 from ifma.io.recorded_views import open_recorded_images
-from ifma.jobs.placing import share_crs, stale_beside
+from ifma.io.reports import left_over
+from ifma.jobs.placing import share_crs
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
 from ifma.progress import Listener
@@ -77,8 +78,7 @@ def export(
             model = source.surface(surface.heights.placement, files, run, only_ground=True)
             ground, notes = given_ground(surface.heights, share_crs(surface, model, source, run), geoid, run)
             inputs += model.files
-        stale = [] if is_cloud else stale_beside(target)
-        with staged(outputs, inputs, overwrite, stale) as paths, ExitStack() as scratch:
+        with staged(outputs, inputs, overwrite, left_over(outputs)) as paths, ExitStack() as scratch:
             if above_ground and not ground:
                 ground, notes = (
                     extracted_ground(surface.heights, paths["output"], scratch, run),
@@ -151,7 +151,8 @@ def _colour_source(
         views = open_recorded_images(surface.heights.path, files) if "views" in surface.report else []
     except InputError:
         views = []  # A delivered DSM often travels without its images, and the sentence says what served.
-    if views and views[0].has_colour:
+    # The orthoimage is grey, but can be averaged onto much coarser cells.
+    if views and views[0].has_colour and grid.cell_m < 8 * surface.heights.placement.cell_m:
         source = colours.from_view(views[0], surface.heights, surface.report.get("geoid_height_m", 0), grid)
         return source, f"Coloured from {views[0].path.name}."
     if ortho := surface.layers.get("ortho"):
@@ -177,12 +178,10 @@ def _write_cloud(
         return places, layers["output"][known], colour(box)[known], *further
 
     centre = transform(grid.matrix, grid.box.centre)
-    # Smaller than a raster's blocks, since a point takes ten times a cell's memory.
-    blocks = [part for block in delivery.blocks for part in block.tiles(512)]
     with closing(
         CloudFile(path, name, grid.crs, vertical.datum, centre, "uncertainty" in delivery.dsm.layers)
     ) as file:
-        for points in run.map(points_of, blocks, _SPAN, "Writing the points"):
+        for points in run.map(points_of, delivery.blocks, _SPAN, "Writing the points"):
             if len(points[1]):
                 file.write(*points)
                 sample.add(points[1])

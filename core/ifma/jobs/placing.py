@@ -29,7 +29,7 @@ from ifma.geometry.placement import over_cells
 from ifma.geometry.rpc import Rpc
 from ifma.io.cameras import rpc_text
 from ifma.io.check_points import CheckPoints
-from ifma.io.dsm_layers import SIDE_LAYERS, dsm_layers
+from ifma.io.dsm_layers import dsm_layers
 from ifma.io.geoids import rough_geoid_height_m
 from ifma.io.heights import ELLIPSOID, Datum, in_metres
 from ifma.io.images import Image
@@ -84,12 +84,6 @@ def placed_outputs(output: Path, images: list[str], source: ReferenceSource) -> 
     names = [stem if stems.count(stem) == 1 else f"{stem}_{number}" for number, stem in enumerate(stems, 1)]
     rpcs = {f"rpc_{number}": companion(output, f"{name}_RPC.TXT") for number, name in enumerate(names, 1)}
     return rpcs | {key: companion(output, name) for key, name in POINT_FILES.items() if source.is_points}
-
-
-def stale_beside(output: Path) -> list[str]:
-    """Files of an older result at `output` that a new one would be taken to have."""
-    endings = (*(f"{name}.tif" for name in SIDE_LAYERS), *POINT_FILES.values())
-    return [companion(output, ending).name for ending in endings]
 
 
 class Placing:
