@@ -15,7 +15,7 @@ TORCH = "torch==2.13.0"  # The release that the shipped weights are tested with.
 AUTO, CPU, CUDA, PYPI = "auto", "cpu", "cuda", "pypi"
 CHOICES = (AUTO, CPU, CUDA, PYPI)
 # Roughly, with the other dependencies: the download, and the folder once installed.
-CPU_SIZES_GB, CUDA_SIZES_GB = (0.4, 1.5), (3.2, 6.5)
+CPU_SIZES_GB, CUDA_SIZES_GB = (0.4, 1.6), (3.2, 6.5)
 # By build: the oldest driver, and the oldest and newest compute capability.
 _CUDA_NEEDS = {"cu130": (580, 7.5, float("inf")), "cu126": (528, 5.0, 9.0)}
 

@@ -56,7 +56,6 @@ def set_up() -> None:
         choose_in_menu("Set up")
     dialog = shown_dialog()
     dialog.plan.setText(dialog.plan.text().replace(str(FOLDER), "~/.local/share"))
-    dialog.resize(dialog.width(), 340)
     shoot(dialog, "setup.png")
     dialog.close()
 

@@ -150,6 +150,7 @@ def change_a_setting():
         finally:
             dialog.findChild(QDialogButtonBox, "buttonBox").button(QDialogButtonBox.StandardButton.Ok).click()
 
+    (Path.home() / "processing").mkdir(exist_ok=True)  # Without it, QGIS 3.44 refuses its own default.
     timer = QTimer(interval=100, timeout=in_the_options)
     timer.start()
     choose_in_menu("Settings")
