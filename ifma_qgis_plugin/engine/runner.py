@@ -91,7 +91,11 @@ class _Events:
         self.labels = {
             option.flag: f"“{tr(option.label)}” ({option.name.upper()})" for option in command.options
         }
-        self.copies = [argument.split("=", 1) for argument in arguments if argument.endswith(COPY_NAME)]
+        self.copies = [
+            argument.split("=", 1)
+            for argument in arguments
+            if argument.startswith("--") and argument.endswith(COPY_NAME)
+        ]
         self.feedback = feedback
         self.stage = self.missing_extra = ""
         self.errors: list[str] = []

@@ -16,6 +16,7 @@ from ifma.adaptation.cover.sources import load_cover_source
 from ifma.adaptation.patches import BUILDINGS, OTHER, TREES, UNKNOWN, WATER, Patch
 from ifma.geometry.box import Box
 from ifma.io.views import Source, View
+from ifma.jobs.render import camera_of
 from ifma.training.renderer.dates import Sky
 from ifma.training.renderer.landscape import Style
 from ifma.training.renderer.lighting import illuminate
@@ -33,6 +34,26 @@ def plain(rasters, tmp_path):
     pixels = np.random.default_rng(0).uniform(100, 900, (60, 90)).astype(np.float32)
     pixels[0] = np.nan
     return rasters.write(tmp_path / "JAX_004_001_RGB.tif", pixels)
+
+
+def test_dsm_leaves_the_water_of_a_cover_empty_and_nothing_else(rasters, tmp_path):
+    town = SampleTown(384, 3, Style((2, 1, 3, 1, 1), 0.01, 30, 0.4, has_water=True))
+    views = [
+        rasters.write(tmp_path / f"{index}.tif", town.photograph(index, own), camera_of(own))
+        for index, own in enumerate(map(town.viewpoint, range(2)))
+    ]
+    found = ifma.masks(*views, output=tmp_path / "masks")
+    covers = [image["cover"] for image in found["images"]]
+    with View(Source(views[0], masks=(covers[0],))) as view:
+        assert (np.isnan(view.read(view.box)) == (rasters.read(covers[0]) == WATER)).all()
+    plain, masked = (
+        ifma.dsm(*views, mask=mask, model="sgm", output=tmp_path / f"dsm_{bool(mask)}.tif")["outputs"][
+            "output"
+        ]
+        for mask in (None, covers)
+    )
+    lost = np.isnan(rasters.like(masked, plain)).mean() - np.isnan(rasters.read(plain)).mean()
+    assert found["water"] > 5 and 0 < 100 * lost < found["water"]
 
 
 def test_the_shipped_model_finds_a_rendered_lake_town(rasters, tmp_path):

@@ -96,11 +96,11 @@ def test_each_estimate_counts_with_the_published_weights(real):
 def test_subsets_have_the_published_numbers_of_combinations():
     looks = ["real", *SEASONS]
     for subset, expected in {"S1": (1, 0), "S2": (5, 0), "S3": (3, 2), "all": (5, 20)}.items():
-        found = combinations(subset, looks, looks, [0])
+        found = combinations(subset, [looks, looks], [0])
         assert len(set(found)) == len(found) == sum(expected)
         assert sum(left != right for left, right in found) == expected[1]
-    assert set(combinations("auto", ["real"], ["real", "winter"], [0])) == {
+    assert set(combinations("auto", [["real"], ["real", "winter"]], [0])) == {
         ("real", "real"),
         ("real", "winter"),
     }
-    assert combinations("auto", ["real"], ["real"], [0]) == [("real", "real")]
+    assert combinations("auto", [["real"], ["real"]], [0]) == [("real", "real")]

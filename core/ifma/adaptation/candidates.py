@@ -68,8 +68,9 @@ class Candidate:
         left, right = map(_window_from, record["windows"])
         rectification = record["rectification"] and Rectification(**_with_arrays(record["rectification"]))
         matrices = np.array(record["matrices"][0]), np.array(record["matrices"][1])
-        parts = {"windows": (left, right), "matrices": matrices, "rectification": rectification}
-        return cls(**record | parts | {"box": Box(*record["box"]), "range_px": tuple(record["range_px"])})
+        parts: dict = {"windows": (left, right), "matrices": matrices, "rectification": rectification}
+        parts |= {"box": Box(*record["box"]), "range_px": tuple(record["range_px"])}
+        return cls(**record | parts)
 
 
 class Proposal(NamedTuple):

@@ -66,9 +66,8 @@ def contact_sheet(pairs: list[Scored]) -> bytes:
 def _card(pair: Scored, combined: float | None) -> np.ndarray:
     card = np.full((THUMBNAIL_PX + _CAPTION_PX + _GAP_PX, 3 * THUMBNAIL_PX + _GAP_PX, 3), 255, np.uint8)
     if pair.thumbnail:
-        card[:THUMBNAIL_PX, :-_GAP_PX] = cv2.imdecode(
-            np.frombuffer(pair.thumbnail, np.uint8), cv2.IMREAD_COLOR
-        )
+        picture = cv2.imdecode(np.frombuffer(pair.thumbnail, np.uint8), cv2.IMREAD_COLOR)
+        card[:THUMBNAIL_PX, :-_GAP_PX] = np.asarray(picture)
     lines = (
         pair.name[-_LONGEST_NAME:],
         ("" if combined is None else f"{combined:.2f}  ") + (pair.rejection or "kept"),

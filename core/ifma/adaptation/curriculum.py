@@ -10,7 +10,7 @@ import numpy as np
 from ifma.adaptation.lessons import REAL
 from ifma.training.recipes import FINE_TUNING, PAPER, Recipe
 
-# Of the photometric and the smoothness term, against 0.05 for the labels'. (a) differs from (b) by its teacher.
+# The weights of the photometric and the smoothness term. (a) differs from (b) by its teacher.
 LOSSES = {"a": (0, 0), "b": (0, 0), "c": (0.1, 0), "d": (0.1, 0.1)}
 _LABEL_WEIGHT = 0.05
 PUBLISHED = replace(PAPER, rate=5e-5, crop_height=512, crop_width=512, label_weight=_LABEL_WEIGHT)
@@ -25,11 +25,11 @@ def recipe_for(preset: str, loss: str, is_compact: bool) -> Recipe:
     return replace(recipe, photometric_weight=photometric, smoothness_weight=smoothness)
 
 
-def combinations(subset: str, left: list[str], right: list[str], seed: list[int]) -> list[Looks]:
+def combinations(subset: str, looks: list[list[str]], seed: list[int]) -> list[Looks]:
     """Equally likely pairs of looks, from those that each view has. `seed` should be the pair's own."""
-    every = list(product(left, right))
-    synchronic = [looks for looks in every if looks[0] == looks[1] != REAL]
-    diachronic = [looks for looks in every if looks[0] != looks[1]]
+    every = list(product(looks[0], looks[1]))
+    synchronic = [(left, right) for left, right in every if left == right != REAL]
+    diachronic = [(left, right) for left, right in every if left != right]
     rng, half = np.random.default_rng(seed), _VARIANTS_A_PAIR // 2
     mixed = [part[index] for part in (synchronic, diachronic) for index in rng.permutation(len(part))[:half]]
     real = [(REAL, REAL)]

@@ -29,7 +29,8 @@ _MATCHED, LABELLED = 0.25, 0.32
 class Labelled:
     """`disparity` covers the pair's box, and is NaN where the teacher is unsure.
 
-    So does `difficulty` (see site_surface.py), at every `SPOT_PX`th pixel. A pair that `teaches` had a say in its own labels.
+    So does `difficulty` (see site_surface.py), at every `SPOT_PX`th pixel.
+    A pair that `teaches` had a say in its own labels.
     """
 
     candidate: Candidate
@@ -55,7 +56,7 @@ class SiteLabeller:
         return [own for own in found if np.isfinite(own.disparity).sum() >= _FEWEST_LABELS]
 
     def _each_alone(self) -> Iterator[Labelled]:
-        grid, pieces = grid_at(self._kept[0]) if self._kept[0].rectification else None, []
+        grid, pieces = grid_at(self._kept[0]) if self._kept[0].rectification else None, list[Piece]()
         found = self._budget.map(self._teacher.labels, self._kept, LABELLED, 1, "Asking the teacher")
         for pair, disparity in zip(self._kept, found, strict=False):
             yield Labelled(pair, disparity, 0 * disparity[::SPOT_PX, ::SPOT_PX], teaches=True, is_fused=False)

@@ -28,11 +28,13 @@ from ifma.training.batches import Crop, CropSource, RealCrop
 from ifma.training.recipes import Recipe
 
 _HARD_PX, _HARDEST = 5, 3.3
+# Exact labels outweigh the teacher's, whose blur the student would otherwise take on.
+_REHEARSAL_WEIGHT = 3
 _FRAME_PX, _BUILDING_MARGIN_PX = 32, 3
 
 
 class LessonCrops:
-    """`rehearsal` gives one crop a batch from elsewhere, so that the student keeps what it knew."""
+    """`rehearsal` gives some crops of each batch from elsewhere, so that the student keeps what it knew."""
 
     most_candidates = 256
 
@@ -49,7 +51,7 @@ class LessonCrops:
         self._colour, self._rehearsal = colour, rehearsal
         self._centres = [self._labelled_points(part) for part in holding.training]
         self._looks = [
-            combinations(subset, *map(store.looks, part.lesson.candidate.windows), seed=[recipe.seed, index])
+            combinations(subset, [*map(store.looks, part.lesson.candidate.windows)], [recipe.seed, index])
             for index, part in enumerate(holding.training)
         ]
         worths = np.array([centres[:, 2].sum() for centres in self._centres])
@@ -61,6 +63,7 @@ class LessonCrops:
 
     def crops(self, rng: Generator, step: int) -> list[Crop]:
         rehearsed = self._rehearsal.crops(rng, step) if self._rehearsal else []
+        rehearsed = [crop._replace(weight=_REHEARSAL_WEIGHT) for crop in rehearsed]
         return [self._augmented(rng) for _ in range(self._recipe.batch_size - len(rehearsed))] + rehearsed
 
     def held_out(self) -> list[Crop]:

@@ -39,9 +39,11 @@ def similarity(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Simi
     """Of stretched images, over `valid`."""
     # Windows that reach into the black would agree on its edge.
     inner = cv2.erode(valid.view(np.uint8), np.ones((_SSIM_WINDOW,) * 2, np.uint8)) > 0
-    details = (local_contrast(normalise(np.where(valid, own.mean(2), np.nan))) for own in (first, second))
+    detail, other = (
+        local_contrast(normalise(np.where(valid, own.mean(2), np.nan))) for own in (first, second)
+    )
     return Similarity(
         float(np.linalg.norm(first - second, axis=2)[valid].mean()),
         float(np.clip(ssim_map(first, second)[inner].sum() / max(inner.sum(), 1), 0, 1)),
-        float(local_correlation(*details, _CORRELATION_WINDOW)[valid].mean()),  # type: ignore[call-arg]
+        float(local_correlation(detail, other, _CORRELATION_WINDOW)[valid].mean()),
     )

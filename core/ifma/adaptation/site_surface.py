@@ -31,14 +31,14 @@ def grid_at(candidate: Candidate) -> MapGrid:
 
 def ground_at(candidate: Candidate, pixel: np.ndarray) -> np.ndarray:
     """What a rectified left pixel shows at the terrain's middle height."""
-    assert candidate.rectification
+    assert candidate.rectification  # nosec B101
     seen = transform(np.linalg.inv(candidate.matrices[0]), pixel)
     return candidate.cameras[0].localise(seen, candidate.rectification.height_m)
 
 
 def piece_of(candidate: Candidate, box: Box, match: Match, grid: MapGrid) -> Piece:
     """As `dsm` would grid it."""
-    assert candidate.rectification
+    assert candidate.rectification  # nosec B101
     with candidate.open() as images:
         return Gridder(candidate.cameras, grid, True).piece(images, candidate.rectification, box, match, box)
 
@@ -85,7 +85,7 @@ class SiteSurface:
     def project(self, candidate: Candidate) -> tuple[np.ndarray, np.ndarray]:
         """The disparity over the pair's box, NaN where unsure, and its difficulty."""
         rectification, cameras, box = candidate.rectification, candidate.cameras, candidate.box
-        assert rectification
+        assert rectification  # nosec B101
         low_px, high_px = (rectification.disparity_at(own(self.heights_m)) for own in (np.nanmin, np.nanmax))
         projector = TruthProjector(
             self.raster, np.zeros(2), lambda at: np.zeros(len(at)), cameras, rectification, (low_px, high_px)

@@ -1,6 +1,6 @@
 """Whether a new model is better than the old, without labels.
 
-Two measurements of one surface should agree. A blurred one agrees too, so they must also share as much detail.
+Two measurements of one surface should agree. Blurred ones do too, so they must also share as much detail.
 """
 
 from __future__ import annotations

@@ -90,12 +90,12 @@ def _form(
     name: str, site: int, windows_at: Callable[[], dict[int, Window]], key: Views, survey: Survey, cost: float
 ) -> Candidate:
     windows = windows_at()
-    outline = (
-        shared_area(windows[key[0]].box.corners, survey.pair.overlap) if windows.keys() >= {*key} else []
+    is_seen = windows.keys() >= {*key}
+    tile = Tile(
+        shared_area(windows[key[0]].box.corners, survey.pair.overlap) if is_seen else np.empty((0, 2))
     )
-    if not len(outline) or Box.around(np.asarray(outline)).area < _SMALLEST_AREA_PX:
+    if not len(tile.outline) or Box.around(tile.outline).area < _SMALLEST_AREA_PX:
         raise UnusablePairError("the images hardly overlap here")
-    tile = Tile(np.asarray(outline))
     images, rectification, range_px = rectify_tile(survey, tile)
     return Candidate(
         name,

@@ -33,7 +33,7 @@ def find_shift(reference: np.ndarray, heights: np.ndarray) -> tuple[int, int]:
         return float((means[1, 1] - means[1, 0] * means[0, 1]) / np.sqrt(np.prod(variances)))
 
     # Nearest first, so that ground without relief stays where it is.
-    steps = sorted(product(range(-_REACH, _REACH + 1), repeat=2), key=lambda step: np.hypot(*step))
+    steps = sorted(product(range(-_REACH, _REACH + 1), repeat=2), key=lambda step: np.hypot(step[0], step[1]))
     return max(((columns + across, rows + down) for across, down in steps), key=correlation)
 
 

@@ -39,8 +39,9 @@ class DsmTrial:
         # The first reading finds the ground's height, on which the pair's footprint depends.
         rough = self._reference_under(centre, self._rectification.height_at(_USUAL_RANGE_PX), files)
         self._reference = rough and self._reference_under(centre, np.array(rough.range_m), files)
-        self.range_px = self._reference and sorted(
-            map(self._rectification.disparity_at, self._reference.range_m)
+        reference = self._reference
+        self.range_px = (
+            sorted(map(self._rectification.disparity_at, reference.range_m)) if reference else None
         )
         self.omission = self._omission(files)
 
@@ -67,12 +68,12 @@ class DsmTrial:
 
     def score(self, disparity: np.ndarray) -> dict:
         """The figures of a disparity map on the left image's grid."""
-        assert self._reference
+        assert self._reference  # nosec B101
         return compare_heights(self.heights_m(disparity), self._reference)
 
     def heights_m(self, disparity: np.ndarray) -> np.ndarray:
         """On the reference's cells: the highest point in each, and NaN in those that none falls in."""
-        assert self._reference
+        assert self._reference  # nosec B101
         values, shape = (
             self._inside_right(disparity[self._box.within(self._whole)]),
             self._reference.heights_m.shape,

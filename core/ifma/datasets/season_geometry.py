@@ -44,7 +44,7 @@ def read_homographies(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """From the left and the right image's pixels to rectified ones."""
     with reading(path, "homographies", _REMEDY):
         try:
-            with np.lib.npyio.NpzFile(path, allow_pickle=False) as stored:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
                 left, right = (_affine(stored[name], name) for name in ("Hleft", "Hright"))
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise ValueError("it is not a whole .npz file") from error

@@ -30,8 +30,6 @@ from ifma.io.placed import (
     read_padded,
 )
 
-__all__ = ["HeightRaster", "place_together", "placement_of_heights", "wall_m"]
-
 
 class HeightRaster:
     """`metres_per_unit` and `datum` are None when nobody has declared them. `crs` replaces the file's."""

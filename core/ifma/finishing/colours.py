@@ -30,8 +30,8 @@ def from_orthoimage(image: Image, placement: Placement | None, grid: Placement) 
             image.path,
             image.box,
             1,
-            lambda box, channel=channel: np.ascontiguousarray(image.read(box, True)[None, ..., channel]),
-        )  # type: ignore[misc]
+            lambda box, channel=channel: np.ascontiguousarray(image.read(box, True)[None, ..., channel]),  # type: ignore[misc]
+        )
         for channel in range(3)
     ]
     readers = [
@@ -52,8 +52,10 @@ def from_view(view: Image, dsm: HeightRaster, geoid_m: float, grid: Placement) -
         middle_m = float(np.nanmean(heights))
         level, higher = (
             over_cells(
-                lambda cells, at=at: camera.project(np.insert(grid.degrees(cells), 2, at, 1)), box, np.float32
-            )  # type: ignore[misc]
+                lambda cells, at=at: camera.project(np.insert(grid.degrees(cells), 2, at, 1)),  # type: ignore[misc]
+                box,
+                np.float32,
+            )
             for at in (middle_m, middle_m + _LEAN_STEP_M)
         )
         pixels = level + (higher - level) * np.nan_to_num((heights - middle_m) / _LEAN_STEP_M)
@@ -73,7 +75,7 @@ def from_relief(dsm: HeightRaster, grid: Placement) -> Source:
         heights = dsm.seen_through(grid.to(dsm.placement), box.grown(1))
         down, along = (np.nan_to_num(own[1:-1, 1:-1]) for own in np.gradient(heights, grid.cell_m))
         light = (0.7 + 0.5 * (along + down)) / np.sqrt(1 + along**2 + down**2)
-        return (60 + 195 * light.clip(0, 1))[..., None] * np.float32([1, 0.95, 0.85])
+        return (60 + 195 * light.clip(0, 1))[..., None] * np.array([1, 0.95, 0.85], np.float32)
 
     return read
 

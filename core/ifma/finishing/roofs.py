@@ -17,9 +17,10 @@ def raised_surfaces(heights: np.ndarray, cell_m: float) -> np.ndarray:
     wall_m, kernel = max(_LEAST_WALL_M, cell_m / 2), np.ones((3, 3), np.uint8)
     # At a wall the surface kinks, which on the steepest slope it does not.
     is_smooth = np.isfinite(heights) & ~(kinks(heights) > wall_m / 2)
-    count, labels = cv2.connectedComponents(
+    count, found = cv2.connectedComponents(
         cv2.morphologyEx(is_smooth.view(np.uint8), cv2.MORPH_OPEN, kernel), connectivity=4
     )
+    labels = np.asarray(found, np.int32)
     areas = np.bincount(labels.ravel(), minlength=count)
     rim = (labels > 0) & (cv2.erode((labels > 0).view(np.uint8), kernel) == 0)
     # What its own slope explains is no wall.

@@ -86,7 +86,9 @@ class SurfaceFit:
             self._check_alike(state, reach_m)
         shift = found.cells @ grid.cell_vectors_m @ np.linalg.inv(self._to_metres)
         plane = (
-            state.plane if found.fixed == 2 else self._plane(self._sample(shift), shift, tilt, _SLIPS[-1])[0]
+            state.plane
+            if found.fixed == 2
+            else self._plane(self._sample(shift), shift, bool(tilt), _SLIPS[-1])[0]
         )
         correction = Correction(
             grid, found, -float(plane.coefficients[0]), -plane.coefficients[1:3] if tilt else None

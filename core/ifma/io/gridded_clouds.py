@@ -33,7 +33,7 @@ class _Buckets:
         self.side, self.corners = side, np.array([[np.inf] * 2, [-np.inf] * 2])
         # It has no name, so that no kind of stop leaves it behind.
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
-        self.runs: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+        self.runs: dict[tuple[int, ...], list[tuple[int, int]]] = defaultdict(list)
 
     def close(self) -> None:
         self._file.close()
@@ -53,7 +53,7 @@ class _Buckets:
             self.runs[column, row].append((self._file.tell(), run.nbytes))
             self._file.write(run.tobytes())
 
-    def points(self, square: tuple[int, int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def points(self, square: tuple[int, ...]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """`2 x N` places, and their heights."""
         for start, length in self.runs.get(square, ()):
             with self._lock:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element  # nosec B405
 
 import numpy as np
 from rasterio.features import rasterize
@@ -22,6 +22,9 @@ _HEAVY_HAZE, _CLOUD, _FLAGS = 5, 6, 8
 _BLACK_FILL_BIT, _CLOUD_BIT = 1, 2
 _REMEDY = "Restore it from the delivery, or pass --no-vendor-masks."
 _FARTHEST_PX = 1e7
+
+# On a raster of land cover: the one class that it masks.
+WATER_TAG = "IFMA_WATER_CLASS"
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def given_mask(path: Path, image: Image, files: ExitStack) -> Mask:
             f"{path} has {len(mask.bands)} band(s) of {mask.box.width:,} x {mask.box.height:,} px. A mask "
             f"for {image.path} needs one band of its size, {image.box.width:,} x {image.box.height:,} px."
         )
+    if water := mask.tags.get(WATER_TAG):
+        return Mask(mask.files, lambda box: mask.stored(box, mask.bands)[0] == int(water))
     return Mask(mask.files, lambda box: mask.stored(box, mask.bands)[0] != 0)
 
 

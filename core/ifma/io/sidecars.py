@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree import ElementTree  # nosec B405
 
 from ifma.errors import InputError
 
@@ -36,8 +36,8 @@ def settings_in(path: Path) -> list[tuple[str, str]]:
 
 
 def xml_in(path: Path) -> ElementTree.Element:
-    parser = ElementTree.XMLParser(target=_BoundedTree())
-    return ElementTree.parse(_small(path, _MOST_XML_MB), parser).getroot()
+    parser = ElementTree.XMLParser(target=_BoundedTree())  # nosec B314
+    return ElementTree.parse(_small(path, _MOST_XML_MB), parser).getroot()  # nosec B314
 
 
 class _BoundedTree(ElementTree.TreeBuilder):

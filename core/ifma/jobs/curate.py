@@ -20,7 +20,7 @@ from ifma.io.outputs import staged
 from ifma.io.rasters import StreamedRaster, write_raster
 from ifma.io.rectified_folder import POLARITY_TAG
 from ifma.jobs.curation_inputs import CurationInputs, by_site, curation_files
-from ifma.jobs.dsm_inputs import Paths
+from ifma.jobs.paths import Paths
 from ifma.jobs.run import PathLike, Run, matcher_figures
 from ifma.options import COMMANDS, adapting
 from ifma.options.commands import DEVICE
@@ -84,7 +84,7 @@ def curate(
             "labelled": written,
             "teacher": inputs.teacher.name,
         }
-        figures["device"] = matcher_figures(matcher.name, matcher.device, matcher.notices, run)[0]["device"]
+        figures |= matcher_figures(matcher.name, matcher.device, matcher.notices, run)[0]
         summary = [f"Of {len(pairs)} pairs, {len(kept)} are good enough to teach from."]
         if not kept:
             run.warn(str(none_kept(pairs)))

@@ -24,11 +24,9 @@ from ifma.io.placed import placement_of
 from ifma.io.vertical import choose_vertical
 from ifma.io.views import Source, View
 from ifma.jobs.dsm_files import MOST_CELLS, DsmLayout
-from ifma.jobs.paths import Paths, as_list
+from ifma.jobs.paths import as_list
 from ifma.jobs.run import PathLike
 from ifma.pipeline.pair import StereoPair
-
-__all__ = ["Paths", "area_of_grid", "as_list", "choose_layout", "open_views", "shared_grid"]
 
 
 def open_views(

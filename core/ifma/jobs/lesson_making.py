@@ -11,32 +11,75 @@ import numpy as np
 
 from ifma.adaptation.budget import Budget
 from ifma.adaptation.candidates import Candidate, Window
-from ifma.adaptation.cover.sources import CoverSource
-from ifma.adaptation.curation import Scored
+from ifma.adaptation.cover.sources import CoverSource, load_cover_source
+from ifma.adaptation.curation import Scored, none_kept
 from ifma.adaptation.labelling import LABELLED, SiteLabeller
 from ifma.adaptation.lessons import REAL, Lesson, LessonStore
 from ifma.adaptation.patches import Patch
 from ifma.adaptation.rectified_sites import heights_in_window
 from ifma.adaptation.variants.drafts import SeasonSource
-from ifma.adaptation.variants.sources import checked_variants
+from ifma.adaptation.variants.sources import checked_variants, load_season_source
+from ifma.errors import InputError
 from ifma.io.heights import DATUM_TAG, ELLIPSOID
 from ifma.io.images import Warped
 from ifma.io.placed import georeferencing_of
 from ifma.io.rasters import write_raster
 from ifma.io.views import View
+from ifma.jobs.adaptation_folder import AdaptationFolder
 from ifma.jobs.curation_inputs import CurationInputs, by_site
 from ifma.jobs.patch_inputs import Surface
+from ifma.options.appearance import COVER_OPTIONS, SEASON_OPTIONS
 from ifma.progress import in_threads
 
-# The share of a run's time by which the variants must have been made.
-_VARIED = 0.42
+# The shares of a run's time by which the pairs must have been scored, and the variants made.
+_CURATED, _VARIED = 0.15, 0.42
 _MOST_LESSONS = 1500
 
 
-@dataclass(frozen=True)
-class LessonMaker:
-    """`mark_time` records the time spent, for a later process."""
+def make_lessons(
+    options: dict, inputs: CurationInputs, folder: AdaptationFolder, budget: Budget, colour: bool
+) -> tuple[list[Lesson], dict]:
+    """The lessons, and figures about them."""
+    covers = load_cover_source(
+        **{own.name: options[own.name] for own in COVER_OPTIONS}, device=options["device"]
+    )
+    seasons = load_season_source(
+        **{own.name: options[own.name] for own in SEASON_OPTIONS},
+        cache=folder.path / "editor_cache",
+        seed=options["seed"],
+    )
+    if (pairs := folder.earlier_curation([*inputs.files, *covers.files, *seasons.files])) is None:
+        pairs = inputs.curate(budget, _CURATED)
+        if all(pair.rejection for pair in pairs):
+            raise none_kept(pairs)
+        folder.begin(pairs)
+    steps = _Steps(folder.store, budget, colour, folder.mark_time)
+    if not (lessons := steps.label(pairs, inputs)):
+        raise InputError(
+            "The teacher is sure of too few pixels. Add clear views, or give a stronger --teacher."
+        )
+    steps.classify(lessons, covers)
+    outcomes = [] if options["subset"] == "S1" else steps.vary(lessons, seasons)
+    rejections = Counter(rejection for rejection, _ in outcomes if rejection)
+    return lessons, {
+        "pairs": {
+            "scored": len(pairs),
+            "kept": sum(not pair.rejection for pair in pairs),
+            "teaching": sum(lesson.teaches for lesson in lessons),
+            "labelled": len(lessons),
+        },
+        "fused": any(lesson.is_fused for lesson in lessons),
+        "variants": {
+            "accepted": len(outcomes) - rejections.total(),
+            "rejected": rejections.total(),
+            "reasons": dict(rejections),
+            "notes": sorted({note for _, note in outcomes if note}),
+        },
+    }
 
+
+@dataclass(frozen=True)
+class _Steps:
     store: LessonStore
     budget: Budget
     colour: bool
@@ -82,8 +125,8 @@ class LessonMaker:
         )
         self.mark_time()
 
-    def vary(self, lessons: list[Lesson], source: SeasonSource) -> dict:
-        """Gives the counts of variants: accepted, rejected by reason, and their sources' notes."""
+    def vary(self, lessons: list[Lesson], source: SeasonSource) -> list[list[str | None]]:
+        """Gives each variant's rejection and note."""
 
         def vary_one(place: tuple[Window, Candidate]) -> None:
             with self._patch(*place) as patch:
@@ -103,12 +146,7 @@ class LessonMaker:
             self.store.note("varied", True)
             self.mark_time()
         records = (self.store.recall(f"{window.name}_seasons") or {} for window, _ in places)
-        outcomes = [outcome for record in records for outcome in record.values()]
-        return {
-            "accepted": sum(not rejection for rejection, _ in outcomes),
-            "rejected": dict(Counter(rejection for rejection, _ in outcomes if rejection)),
-            "notes": sorted({note for _, note in outcomes if note}),
-        }
+        return [outcome for record in records for outcome in record.values()]
 
     def _announce(self, source: SeasonSource, windows: list[Window]) -> None:
         with ExitStack() as files:

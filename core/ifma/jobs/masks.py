@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from ifma.adaptation.cover.sources import CoverSource, load_cover_source
-from ifma.adaptation.patches import CLASSES, UNKNOWN, Patch
+from ifma.adaptation.patches import CLASSES, UNKNOWN, WATER, Patch
 from ifma.adaptation.variants.photographs import Stretch
 from ifma.errors import InputError
+from ifma.io.masks import WATER_TAG
 from ifma.io.outputs import staged
 from ifma.io.rasters import StreamedRaster, bounded_cache
-from ifma.jobs.dsm_inputs import Paths
 from ifma.jobs.patch_inputs import PatchInputs, placement_like
+from ifma.jobs.paths import Paths
 from ifma.jobs.picture_sheet import PictureSheet
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS
@@ -78,6 +79,7 @@ def _write(
         lambda patch: source.cover(inputs.placed(patch)), patches, inputs.span(index), "Finding land cover"
     )
     with closing(StreamedRaster(path, view.box, np.uint8, [_LEGEND], "", placement_like(view))) as raster:
+        raster.tag({WATER_TAG: str(WATER)})
         for patch, cover in zip(patches, covers, strict=True):
             raster.write(patch.box, cover)
             counts += np.bincount(cover.ravel(), minlength=len(counts))

@@ -15,7 +15,8 @@ from ifma.io.images import Image
 from ifma.io.outputs import staged
 from ifma.io.rasters import write_raster
 from ifma.io.rectified_folder import POLARITY_TAG, folder_files, truth_files, write_geometry
-from ifma.jobs.dsm_inputs import Paths, open_views
+from ifma.jobs.dsm_inputs import open_views
+from ifma.jobs.paths import Paths
 from ifma.jobs.rectified_truth import write_truth
 from ifma.jobs.reference_runs import reference_dsm
 from ifma.jobs.run import PathLike, Run

@@ -17,8 +17,8 @@ from ifma.adaptation.variants.sources import Variant, checked_variants, load_sea
 from ifma.evaluation.tables import write_csv
 from ifma.io.outputs import staged
 from ifma.io.rasters import StreamedRaster, bounded_cache
-from ifma.jobs.dsm_inputs import Paths
 from ifma.jobs.patch_inputs import PatchInputs, placement_like
+from ifma.jobs.paths import Paths
 from ifma.jobs.picture_sheet import PictureSheet
 from ifma.jobs.run import PathLike, Run
 from ifma.options import COMMANDS

@@ -14,7 +14,7 @@ from ifma.matching.radiometry import from_0_to_1
 
 _SIZE_STEP = 32
 _CONTEXT_PX = 16
-_FORM = "Export it with two inputs, left then right, of 1 x 3 x H x W from 0 to 255, and disparity as its last output."
+_FORM = "Export it to take left and right, 1 x 3 x H x W from 0 to 255, and to give disparity last."
 
 
 class OnnxMatcher(Matcher):

@@ -45,7 +45,7 @@ MASK = Option(
     "Masks",
     "Water or cloud to leave out: polygons, or rasters that are not 0 there. A raster on an image's own "
     "pixels "
-    "masks that image; anything else masks the ground.",
+    "masks that image; anything else masks the ground. What 'masks' wrote masks its water.",
     advanced=True,
     any_layer=True,
 )

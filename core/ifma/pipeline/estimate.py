@@ -11,12 +11,13 @@ from ifma.geometry.map_grid import MapGrid
 from ifma.geometry.viewing import footprint, local_metres
 from ifma.io.areas import hull_of
 from ifma.io.views import View
+from ifma.memory import gigabytes_for
 from ifma.pipeline.pair import StereoPair
 from ifma.pipeline.store import BYTES_PER_PIXEL
 
-# Measured on rendered towns with a server's core: seconds for a million pixels, and gigabytes.
+# Measured on rendered towns with a server's core: seconds for a million pixels.
 _CORE_SECONDS = {"sgm": 2.5, "ncc": 2.5}
-_NETWORK_CORE_SECONDS, _START_S, _BASE_GB, _GB_PER_THREAD = 4.5, 3, 0.7, 0.35
+_NETWORK_CORE_SECONDS, _START_S = 4.5, 3
 # The robust deviation of disparity on open ground, and the bytes of a cell's layers while they are written.
 _PRECISION_PX, _BYTES_PER_CELL = 0.2, 28
 
@@ -60,7 +61,7 @@ def estimate(
         "estimated_seconds": round(
             _START_S + pixels / 1e6 * _CORE_SECONDS.get(model, _NETWORK_CORE_SECONDS) / threads
         ),
-        "estimated_memory_gb": round(_BASE_GB + _GB_PER_THREAD * threads, 1),
+        "estimated_memory_gb": gigabytes_for(threads),
         "estimated_disk_gb": round((BYTES_PER_PIXEL * pixels + _BYTES_PER_CELL * cells) / 1e9, 2),
     }
     covers = [

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifma.evaluation.references import HeightRaster, wall_m
+from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box, transform
 from ifma.geometry.placement import WGS84, Mapping, over_cells
 from ifma.geometry.rays import first_hits
 from ifma.geometry.rectification import Rectification
 from ifma.geometry.rpc import Rpc
+from ifma.io.heights import wall_m
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Crop(NamedTuple):
     visible: np.ndarray
     range_px: tuple[int, int] | None = None
     real: RealCrop | None = None
+    weight: float = 1
 
     def jittered(self, rng: Generator) -> Crop:
         """Each image with a gain and an offset of its own."""
@@ -65,6 +66,7 @@ class Batch(NamedTuple):
     disparity: Tensor
     visible: Tensor
     real: RealBatch | None = None
+    weights: Tensor | float = 1
 
 
 class CropSource(Protocol):
@@ -106,7 +108,8 @@ def batch_of(rng: Generator, crops: list[Crop], most_candidates: int, make_input
     device = inputs.left.device
     disparity, visible = torch.from_numpy(np.array(labels, np.float32)).to(device).chunk(2, 1)
     has_real = any(crop.real for crop in crops)
-    return Batch(inputs, disparity, visible, _real_batch(reals, device) if has_real else None)
+    weights = torch.tensor([crop.weight for crop in crops], device=device).view(-1, 1, 1, 1)
+    return Batch(inputs, disparity, visible, _real_batch(reals, device) if has_real else None, weights)
 
 
 def _real_batch(crops: list[tuple[np.ndarray, np.ndarray, np.ndarray]], device: torch.device) -> RealBatch:

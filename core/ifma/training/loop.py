@@ -109,12 +109,12 @@ class Trainer:
         return batch_of(rng, self._source.crops(rng, step), self._source.most_candidates, self.make_inputs)
 
     def _step(self, network: Callable, batch: Batch) -> None:
-        recipe, notes, (inputs, truth, visible, _) = self._recipe, self.notes, batch
+        recipe, notes, (inputs, truth, visible, _, weights) = self._recipe, self.notes, batch
         # Whatever the recipe: only its own loss reaches the compact network's scores of the candidates.
         is_compact = self._network.config.sgm_evidence
         with mixed_precision(self._team.device):
             prediction = network(inputs, not is_compact)
-        loss = (compact_loss if is_compact else sequence_loss)(prediction, truth)
+        loss = (compact_loss if is_compact else sequence_loss)(prediction, truth, weights)
         loss = recipe.label_weight * loss + self_supervised_loss(prediction, batch, recipe, is_compact)
         (loss + recipe.label_weight * confidence_loss(prediction, truth, visible)).backward()
         is_finite = self._optimiser.step(recipe.rate_at(notes["step"], notes["progress"]))

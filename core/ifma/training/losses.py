@@ -1,4 +1,7 @@
-"""The supervised losses. `truth` is `B x 1 x H x W` in candidates, NaN without a label."""
+"""The supervised losses. `truth` is `B x 1 x H x W` in candidates, NaN without a label.
+
+`weights` say how much each crop counts.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ _STEP_DECAY = 0.7
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mask may be weights."""
     return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
@@ -25,9 +29,9 @@ def weighted_estimates(prediction: Prediction) -> list[tuple[float, Tensor]]:
     return list(zip(weights, (first, *estimates), strict=True))  # type: ignore[arg-type]
 
 
-def sequence_loss(prediction: Prediction, truth: Tensor) -> Tensor:
+def sequence_loss(prediction: Prediction, truth: Tensor, weights: Tensor | float = 1) -> Tensor:
     """The paper's: smooth L1 of every estimate."""
-    labelled, truth = truth.isfinite(), truth.nan_to_num()
+    labelled, truth = truth.isfinite() * weights, truth.nan_to_num()
     terms = [
         weight * masked_mean(functional.smooth_l1_loss(estimate, truth, reduction="none"), labelled)
         for weight, estimate in weighted_estimates(prediction)
@@ -35,7 +39,7 @@ def sequence_loss(prediction: Prediction, truth: Tensor) -> Tensor:
     return torch.stack(terms).sum()
 
 
-def compact_loss(prediction: Prediction, truth: Tensor) -> Tensor:
+def compact_loss(prediction: Prediction, truth: Tensor, weights: Tensor | float = 1) -> Tensor:
     """Cross-entropy of the candidates, and a robust error of each step at its own size.
 
     Needs SGM evidence.
@@ -43,7 +47,7 @@ def compact_loss(prediction: Prediction, truth: Tensor) -> Tensor:
     blocks = functional.pixel_unshuffle(truth, SCALE)
     median, in_block, blocks = (
         blocks.nanmedian(1, keepdim=True).values,
-        blocks.isfinite(),
+        blocks.isfinite() * weights,
         blocks.nan_to_num(),
     )
     log_probability = prediction.logits.log_softmax(-1).movedim(-1, 1)
@@ -51,12 +55,12 @@ def compact_loss(prediction: Prediction, truth: Tensor) -> Tensor:
     likelihood = torch.lerp(
         log_probability.gather(1, below), log_probability.gather(1, below + 1), blocks - below
     )
-    loss = _robust(prediction.disparity, truth) - 0.5 * masked_mean(likelihood, in_block)
+    loss = _robust(prediction.disparity, truth, weights) - 0.5 * masked_mean(likelihood, in_block)
     age = 0
     for branch, coarse, fine in reversed(prediction.steps):
         if branch not in (INITIAL, ALIGNED):
-            loss = loss + 0.4 * _STEP_DECAY**age * _robust(coarse, median)
-            loss = loss if fine is None else loss + 0.3 * _robust(fine, truth)
+            loss = loss + 0.4 * _STEP_DECAY**age * _robust(coarse, median, weights)
+            loss = loss if fine is None else loss + 0.3 * _robust(fine, truth, weights)
             age += branch != MONO
     return loss
 
@@ -73,7 +77,7 @@ def confidence_loss(prediction: Prediction, truth: Tensor, visible: Tensor) -> T
     return masked_mean(0.15 * (log_error + error * (-log_error).exp()) + 0.3 * surprise, truth.isfinite())
 
 
-def _robust(estimate: Tensor, truth: Tensor) -> Tensor:
+def _robust(estimate: Tensor, truth: Tensor, weights: Tensor | float) -> Tensor:
     """Smooth L1, growing only logarithmically past a few pixels, so that hopeless pixels do not lead."""
     penalty = functional.smooth_l1_loss(estimate, truth.nan_to_num(), reduction="none", beta=0.2)
-    return masked_mean(10 * torch.log1p(penalty / 10), truth.isfinite())
+    return masked_mean(10 * torch.log1p(penalty / 10), truth.isfinite() * weights)

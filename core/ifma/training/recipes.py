@@ -32,7 +32,7 @@ class Recipe:
     saturations: tuple[float, float] = (0, 1.4)
     flips: bool = True
     validation_pixels: int = 1_000_000
-    # The weights of SeasonStereo's terms. Those of the labels' term and these two are 0.05, 0.1 and 0.1 there.
+    # The weights of SeasonStereo's terms.
     label_weight: float = 1
     photometric_weight: float = 0
     smoothness_weight: float = 0

@@ -35,7 +35,8 @@ def train(photographs: Path, steps: int, seed: int) -> CoverNetwork:
     examples = photographed_examples(photographs)
     examples["rendered"] = [rendered_example(rng, textures) for _ in range(steps // _STEPS_A_SCENE + 1)]
     network = CoverNetwork()
-    network.backbone.load_imagenet(load_file(hf_hub_download(IMAGENET_WEIGHTS, "model.safetensors")))
+    weights = hf_hub_download(IMAGENET_WEIGHTS, "model.safetensors")  # nosec B615
+    network.backbone.load_imagenet(load_file(weights))
     # The finest layers would take half of the time, and have the least to learn.
     for module in (network.backbone.stem, *network.backbone.stages[:2]):
         module.requires_grad_(False)

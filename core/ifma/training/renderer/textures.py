@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ifma.errors import InputError
+from ifma.geometry.box import Box
 from ifma.training.renderer.noise import fractal_noise
 
 # File patterns for each kind of surface, in the UC Merced, FLAIR and Dubai folders.
@@ -50,6 +52,18 @@ class Textures:
         for heights in sorted(folder.glob("flair/*_ndsm.png")):
             photo = heights.with_name(heights.name.replace("_ndsm.png", ".jpg"))
             self.draped.append((_read_grey(photo), _read_grey(heights)))
+
+    @classmethod
+    def cut_from(cls, images: Iterable[np.ndarray]) -> Textures:
+        """Every kind of surface from the middles of any grey images, which have NaN nodata."""
+        textures, photos = cls(), []
+        for image in images:
+            whole = Box(0, 0, *image.shape[::-1])
+            middle = image[(Box.square_at(whole.centre, 2 * _PATCH) & whole).within(whole)].astype(np.float32)
+            if np.isfinite(middle).all() and np.ptp(middle) > 0:
+                photos.append((middle - middle.min()) * (100 / (middle - middle.min()).mean()))
+        textures._photos = dict.fromkeys(_PATTERNS, photos) if photos else {}
+        return textures
 
     @property
     def count(self) -> int:
