@@ -94,6 +94,17 @@ def test_a_long_shift_of_smooth_high_hills_that_have_partly_sunk(align):
     assert moved(result) == pytest.approx([-12, 8.5, 0], abs=0.03)
 
 
+@pytest.mark.parametrize("radius_m", [40, 50, 60])
+def test_a_bowl_is_either_left_out_or_warned_of(align, radius_m):
+    bowl = 5 * np.clip(1 - (np.hypot(EAST_M, NORTH_M) / radius_m) ** 2, 0, 1)
+    noise = np.random.default_rng(0).normal(0, 0.2, bowl.shape)
+    result = align(VILLAGE.heights - bowl + noise, VILLAGE.heights)
+    if radius_m == 40:
+        assert abs(moved(result)[2]) < 0.03 and not result["warnings"]
+    else:
+        assert "offset may be wrong" in result["warnings"][0]
+
+
 def test_masks_decide_when_most_of_the_ground_has_moved(align, tmp_path):
     sunk = VILLAGE.heights - 3 * (EAST_M < 25)
     assert moved(align(sunk, VILLAGE.heights))[2] == pytest.approx(3, abs=0.01)

@@ -93,6 +93,17 @@ def test_filled_cells_are_no_change_and_uncertain_ones_need_more(houses, rasters
     )
 
 
+def test_without_layers_rough_ground_needs_more_change(rasters, tmp_path):
+    woods = EAST_M > 20
+    dates = [
+        write(tmp_path / f"{seed}.tif", heights + np.where(woods, 0.6, 0.1) * noise(seed, 1))
+        for seed, heights in enumerate((VILLAGE.heights, AFTER))
+    ]
+    result = ifma.difference(*dates, output=tmp_path / "c.tif", no_align=True)
+    detected = rasters.read(result["outputs"]["detected"]) != 0
+    assert detected[woods & (VILLAGE.heights == AFTER)].mean() < 0.05 and detected[RAZED].mean() > 0.95
+
+
 def test_a_coarser_date_in_feet_gives_its_own_cells(rasters, tmp_path):
     coarse = AFTER.reshape(50, 4, 50, 4).mean((1, 3)) / 0.3048
     paths = (

@@ -17,7 +17,7 @@ from ifma.finishing.dsm import Dsm
 from ifma.finishing.stable_ground import StableGround
 from ifma.geometry.box import Box
 from ifma.geometry.placement import Placement, over_cells
-from ifma.geometry.relief import local_extremes
+from ifma.geometry.relief import kinks, local_extremes
 from ifma.io.heights import wall_m
 from ifma.io.placed import Resampled, cells_under
 
@@ -27,6 +27,8 @@ _LEAST_NOISE_M = 0.03
 _WALL_SLIP_M = 1.5
 _SMALLEST_CHANGE_M = 1.5
 _UNCERTAINTY_BINS, _STABLE_SIGMAS = 8, 8
+# Rubble and felled woods are rough too, so roughness may excuse only this many times the usual noise.
+_MOST_NOISE_BY_ROUGHNESS = 4
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class ChangeTile:
 @dataclass(frozen=True)
 class _Cells:
     change_m: np.ndarray
-    # The two uncertainty layers together, and what misplaced slopes and walls may add.
+    # The two uncertainty layers together, or else the roughness; and what misplaced slopes and walls may add.
     expected_m: np.ndarray
     slack_m: np.ndarray
 
@@ -71,6 +73,7 @@ class Change:
             )
         # Two DSMs on one grid give a change on that very grid.
         self.grid: Placement = own if box.area > 0.5 * own.box.area else own.cropped(box)
+        self.has_uncertainty = any("uncertainty" in dsm.layers for dsm in self._dsms)
         self._mappings = [self.grid.to(placement) for placement in placements]
         self.datum_change = DatumChange(after.heights, before.heights, self.grid, self.grid.box, geoid)
         self._wall_px = 2 * max(round(_WALL_SLIP_M / self.grid.cell_m), 1) + 1
@@ -105,7 +108,7 @@ class Change:
         return np.exp(np.interp(np.log(np.maximum(cells, 1)), *np.log(self._averaging)))
 
     def _cells(self, box: Box) -> _Cells:
-        around = box.grown(self._wall_px // 2)
+        around = box.grown(self._wall_px // 2 + 2)
         inner, surfaces, expected = box.within(around), [], np.zeros(box.shape, np.float32)
         is_filled = np.zeros(box.shape, bool)
         for dsm, mapping in zip(self._dsms, self._mappings, strict=True):
@@ -116,9 +119,9 @@ class Change:
                 is_filled |= Resampled(filled, mapping, np.inf).read(box) > (0.25 if is_averaged else 0.01)
             if uncertainty := dsm.layers.get("uncertainty"):
                 expected += np.nan_to_num(Resampled(uncertainty, mapping, np.inf).read(box)) ** 2
-        rise_m = over_cells(lambda cells: self._correction.rise_m(self._mappings[1](cells)), box, np.float32)[
-            0
-        ]
+            elif not self.has_uncertainty:
+                expected += self._roughness_m(surfaces[-1])[inner] ** 2
+        (rise_m,) = over_cells(lambda own: self._correction.rise_m(self._mappings[1](own)), box, np.float32)
         change_m = surfaces[1][inner] - surfaces[0][inner] + rise_m + self.datum_change.over(box)
         change_m[is_filled] = np.nan
         # What only one date has, such as the wall of a razed house, is no excuse.
@@ -127,11 +130,16 @@ class Change:
         slack_m = np.where((near > wall_m(self.grid.cell_m)) | (walls > wall_m(0)), far / 2, near / 8)
         return _Cells(change_m, np.sqrt(expected), slack_m)
 
+    def _roughness_m(self, heights: np.ndarray) -> np.ndarray:
+        """Matchers err where their surface is rough or has holes. The height of a wall does not count."""
+        bumps = np.fmin(kinks(heights), np.float32(wall_m(self.grid.cell_m) / 4))
+        return cv2.blur(bumps, (self._wall_px + 2,) * 2)
+
     def _noise_m(self, cells: _Cells) -> np.ndarray:
         levels, noises = self._noise
-        if not levels[-1]:
-            return np.full_like(cells.change_m, noises[-1])
         within = np.interp(cells.expected_m, levels, noises).astype(np.float32)
+        if not (self.has_uncertainty and levels[-1]):
+            return within
         return within * np.maximum(cells.expected_m / np.float32(levels[-1]), 1)
 
     def _error_m(self, cells: _Cells) -> np.ndarray:
@@ -167,16 +175,15 @@ class Change:
         levels = np.array([np.median(expected[own]) for own in bins])
         noises = np.array([_stable_spread_m(change[own]) for own in bins])
         typical = float(np.median(noises / np.maximum(levels, 1e-6)))
-        self._noise = (
-            levels,
-            np.maximum.accumulate(np.minimum(noises, np.maximum(2 * typical * levels, self.noise_m))),
-        )
+        most_m = np.inf if self.has_uncertainty else _MOST_NOISE_BY_ROUGHNESS * self.noise_m
+        noises = np.minimum(noises, (2 * typical * levels).clip(self.noise_m, most_m))
+        self._noise = levels, np.maximum.accumulate(noises)
         scores = [own.change_m / self._error_m(own) for own in samples]
         self._averaging = _averaging(scores)
         misses = np.abs(np.concatenate([own[np.abs(own) < _STABLE_SIGMAS] for own in scores]))
         # Stereo errors have longer tails than a normal law's, above all when no layer tells where they are.
         tail = np.percentile(misses, confidence) / self.sigmas if len(misses) else 1
-        self._tail = float(np.clip(tail, 1, 2 if expected.any() else 3))
+        self._tail = float(np.clip(tail, 1, 2 if self.has_uncertainty else 3))
 
 
 def _span(heights: np.ndarray, side: int) -> np.ndarray:

@@ -70,13 +70,17 @@ class Correction:
 
 @dataclass(frozen=True)
 class Fit:
-    """`before` and `after` are the DSM less the reference, at samples. `stable` marks which the fit used."""
+    """`before` and `after` are the DSM less the reference, at samples. `stable` marks which the fit used.
+
+    `warp_m` is how far apart whole parts of that ground still lie, if that is more than their noise explains.
+    """
 
     correction: Correction
     before: np.ndarray
     after: np.ndarray
     stable: np.ndarray
     up_error_m: float
+    warp_m: float | None = None
 
     @property
     def figures(self) -> dict:
@@ -96,12 +100,18 @@ class Fit:
         ]
 
     @property
-    def doubt(self) -> str | None:
-        return {
+    def doubts(self) -> list[str]:
+        unfixed = {
             0: "The ground is too flat, or the reference too coarse or sparse, to fix a horizontal shift. "
             "Only the heights were corrected.",
             1: "The relief fixes the horizontal shift in one direction only, so none was applied across it.",
         }.get(self.correction.shift.fixed)
+        warped = self.warp_m and (
+            f"Whole parts of the ground taken as stable still lie {self.warp_m:.2g} m apart, so the height "
+            "offset may be wrong by as much. One surface is warped, or much of the ground has moved: mark "
+            "what has not with --stable."
+        )
+        return [doubt for doubt in (unfixed, warped) if doubt]
 
 
 def from_centre_m(grid: Placement, cells: np.ndarray) -> np.ndarray:

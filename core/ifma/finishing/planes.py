@@ -12,6 +12,7 @@ _TUKEY_LIMIT, _ITERATIONS = 4.685, 6
 _GUESSES, _JUDGED, _MANY = 150, 3000, 100
 # The share of the ground that must be stable.
 _STABLE_SHARE = 0.25
+_FEWEST_GROUPS, _LEAST_WARP_M = 9, 0.3
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,21 @@ def fit_plane(differences: Differences) -> Plane:
     residuals = values - terms @ coefficients
     covariance = inverse @ scatter_by_group(weighted * residuals[:, None], differences.groups) @ inverse
     return Plane(coefficients, covariance, residuals, weights, noise_m)
+
+
+def warp_m(plane: Plane, groups: np.ndarray) -> float | None:
+    """The range of the groups' levels on stable ground; None if the spread within groups explains it.
+
+    A smooth bowl over most of a scene passes for noise, but noise is as large within a group as between them.
+    """
+    counts = plane.weights > plane.weights.max() / 10  # Walls agree with any offset, and weigh little.
+    residuals, groups = plane.residuals_m[counts], groups[counts]
+    parts = [residuals[groups == group] for group in np.flatnonzero(np.bincount(groups) >= _MANY)]
+    if len(parts) < _FEWEST_GROUPS:
+        return None
+    low, level, high = np.transpose([np.percentile(part, (5, 50, 95)) for part in parts])
+    range_m = float(np.ptp(np.percentile(level, (5, 95))))
+    return range_m if range_m > max(0.7 * np.median(high - low), _LEAST_WARP_M) else None
 
 
 def scatter_by_group(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:

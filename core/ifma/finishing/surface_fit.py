@@ -18,7 +18,7 @@ from ifma.evaluation.references import HeightRaster
 from ifma.evaluation.registration import ShiftSearch
 from ifma.finishing.correction import Correction, Fit, check_tilt_is_fixed, from_centre_m, is_real_tilt
 from ifma.finishing.patches import COARSE_M, Patch, Patches
-from ifma.finishing.planes import Differences, Plane, fit_plane, scatter_by_group
+from ifma.finishing.planes import Differences, Plane, fit_plane, scatter_by_group, warp_m
 from ifma.progress import Progress
 
 _SEARCHED_PATCHES, _SAMPLES, _FEWEST_SAMPLES, _GROUPS_A_SIDE = 12, 120_000, 9, 7
@@ -38,6 +38,12 @@ class _Samples:
     heights: np.ndarray
     slopes: np.ndarray
     clutter: np.ndarray
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Each sample's square of the scene."""
+        sides = np.maximum((np.ptp(self.cells, axis=0) + 1) / _GROUPS_A_SIDE, 3)
+        return ((self.cells - self.cells.min(0)) // sides).astype(int) @ (1, _GROUPS_A_SIDE + 1)
 
 
 @dataclass(frozen=True)
@@ -85,15 +91,14 @@ class SurfaceFit:
         if not found.fixed:
             self._check_alike(state, reach_m)
         shift = found.cells @ grid.cell_vectors_m @ np.linalg.inv(self._to_metres)
-        plane = (
-            state.plane
-            if found.fixed == 2
-            else self._plane(self._sample(shift), shift, bool(tilt), _SLIPS[-1])[0]
-        )
+        samples, plane = state.samples, state.plane
+        if found.fixed < 2:
+            samples = self._sample(shift)
+            plane = self._plane(samples, shift, bool(tilt), _SLIPS[-1])[0]
         correction = Correction(
             grid, found, -float(plane.coefficients[0]), -plane.coefficients[1:3] if tilt else None
         )
-        return self._judged(correction, shift, plane)
+        return replace(self._judged(correction, shift, plane), warp_m=warp_m(plane, samples.groups))
 
     def _searched(self) -> np.ndarray:
         pairs = [
@@ -157,14 +162,10 @@ class SurfaceFit:
         self, samples: _Samples, shift: np.ndarray, tilted: bool, slip: float
     ) -> tuple[Plane, Differences]:
         terms = [np.ones(len(samples.cells)), *(self._places_m(samples, shift).T if tilted else ())]
-        spans = np.ptp(samples.cells, axis=0) + 1
-        squares = ((samples.cells - samples.cells.min(0)) // np.maximum(spans / _GROUPS_A_SIDE, 3)).astype(
-            int
-        )
         # A wall that only one surface has is a change, not a misplacement.
         slack_m = slip * np.linalg.norm(samples.slopes, axis=2).min(0)
-        values, groups = samples.heights[0] - samples.heights[1], squares @ (1, _GROUPS_A_SIDE + 1)
-        differences = Differences(values, np.column_stack(terms), groups, slack_m, 0.02)
+        values = samples.heights[0] - samples.heights[1]
+        differences = Differences(values, np.column_stack(terms), samples.groups, slack_m, 0.02)
         if self._patches.is_coarse:
             # A DEM may lack any part of the buildings and trees, so the offset is that of open ground.
             cluttered = replace(differences, terms=np.column_stack([*terms, samples.clutter]))

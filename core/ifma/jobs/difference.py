@@ -67,10 +67,8 @@ def difference(
     COMMANDS["difference"].check(**options)
     if (zone_field and not zones) or (tilt and no_align):
         raise InputError("--zone-field needs --zones, and --tilt cannot go with --no-align. Leave one out.")
-    run, outputs = (
-        Run("difference", on_event, threads),
-        raster_and_companions(output, "threshold", "detected"),
-    )
+    run = Run("difference", on_event, threads)
+    outputs = raster_and_companions(output, "threshold", "detected")
     styles = {f"{name}_style": outputs[name].with_suffix(".qml") for name in ("output", "detected")}
     zone_files = {key: companion(outputs["output"], name) for key, name in _ZONE_FILES.items()}
     outputs |= zone_files if zones else {}
@@ -88,39 +86,38 @@ def difference(
             *([polygons.path] if polygons else []),
         ]
         with staged(outputs | styles, inputs, overwrite, left_over(outputs)) as paths:
-            correction, figures, summary = (
-                Correction(later.heights.placement, NO_SHIFT),
-                {},
-                ["Not aligned, as asked."],
-            )
+            correction, figures = Correction(later.heights.placement, NO_SHIFT), {}
+            summary = ["Not aligned, as asked."]
             if not no_align:
                 fit, _, notes = fit_to_surface(later, earlier.measured, settings, run)
                 correction, figures = fit.correction, fit.figures
                 summary = [*fit.sentences(later.heights.path.name, "sampled cells"), *notes]
-                if fit.doubt:
-                    run.warn(fit.doubt)
+                for doubt in fit.doubts:
+                    run.warn(doubt)
             run.report(0.2, "Measuring the noise")
             change = Change(earlier, later, correction, settings.stable, geoid, confidence, threshold)
             in_zones = ChangeZones(polygons, change, 0 if no_align else fit.up_error_m) if polygons else None
-            figures |= _write_maps(change, in_zones, paths, later.heights.path, run) | {
-                "confidence": confidence
-            }
-            summary = [
-                "Detected: {loss_m3:,.0f} m³ lost over {lowered_m2:,.0f} m², and {gain_m3:,.0f} m³ gained "
-                "over "
-                "{raised_m2:,.0f} m².".format(**figures),
-                "{completeness:.1f}% of the cells were measured at both dates. The usual threshold is "
-                "{threshold_m:.2f} m.".format(**figures),
-                *summary,
-            ]
+            figures |= _write_maps(change, in_zones, paths, later.heights.path, run)
+            figures["confidence"] = confidence
             if polygons and in_zones:
                 figures["zones"] = _write_zones(polygons, in_zones.fields(), paths)
-                summary.insert(
-                    1,
-                    "Polygons: "
-                    f"{', '.join(f'{count:,} {name}' for name, count in figures['zones'].items())}.",
-                )
+            summary = [*_sentences(figures, change.has_uncertainty), *summary]
             return run.result(outputs, figures, summary, paths["report"])
+
+
+def _sentences(figures: dict, has_uncertainty: bool) -> list[str]:
+    verdicts = ", ".join(f"{count:,} {name}" for name, count in figures.get("zones", {}).items())
+    sentences = [
+        "Detected: {loss_m3:,.0f} m³ lost over {lowered_m2:,.0f} m², "
+        "and {gain_m3:,.0f} m³ gained over {raised_m2:,.0f} m².".format(**figures),
+        verdicts and f"Polygons: {verdicts}.",
+        "{completeness:.1f}% of the cells were measured at both dates. "
+        "The usual threshold is {threshold_m:.2f} m.".format(**figures),
+        ""
+        if has_uncertainty
+        else "Neither DSM has an uncertainty layer, so the threshold follows roughness.",
+    ]
+    return list(filter(None, sentences))
 
 
 def _write_maps(
@@ -153,13 +150,8 @@ def _write_maps(
     ramp = list(zip(stops, CHANGE_COLOURS, strict=True))
     paths["output_style"].write_text(ramp_style(ramp, "m"), encoding="utf-8")
     paths["detected_style"].write_text(ramp_style(ramp, "m", clear_at=0), encoding="utf-8")
-    figures = dict(
-        zip(
-            ("loss_m3", "gain_m3", "lowered_m2", "raised_m2"),
-            (totals * grid.cell_m**2).round(2).tolist(),
-            strict=True,
-        )
-    )
+    names = "loss_m3", "gain_m3", "lowered_m2", "raised_m2"
+    figures = dict(zip(names, (totals * grid.cell_m**2).round(2).tolist(), strict=True))
     return figures | {
         "net_m3": round(figures["gain_m3"] - figures["loss_m3"], 2),
         "completeness": round(100 * thresholds.count / grid.box.area, 2),

@@ -110,8 +110,8 @@ class Placing:
             self.fit, converted, notes = fit_to_surface(dsm, surface, settings, progress)
             notes, datum = [*getattr(reference, "notes", []), *notes], surface.datum
         self._notes, self._reference = notes, source.path
-        if self.fit.doubt:
-            progress.warn(self.fit.doubt)
+        for doubt in self.fit.doubts:
+            progress.warn(doubt)
         self.datum, self._datum_step_m = (dsm.heights.datum, 0.0) if converted else self._datum_after(datum)
         self.datum = in_metres(self.datum)
 
