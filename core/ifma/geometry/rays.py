@@ -2,12 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from ifma.compiled import compiled
+from ifma.geometry.box import Box
+from ifma.geometry.placement import over_cells
 
 _STEP_CELLS = 0.4
 _HALVINGS = 14
+
+
+@dataclass(frozen=True)
+class Rays:
+    """A camera's rays, taken as straight over the heights of a surface.
+
+    `at_top` is `K x H x W`, and starts with the surface's column and row. `rate` is its change per metre up.
+    """
+
+    heights_m: np.ndarray
+    at_top: np.ndarray
+    rate: np.ndarray
+    top_m: float
+    bottom_m: float
+    wall_m: float
+
+    @classmethod
+    def through(
+        cls,
+        pixels: Box,
+        follow: Callable[[np.ndarray, float], np.ndarray],
+        heights_m: np.ndarray,
+        wall_m: float,
+    ) -> Rays:
+        """`follow` takes `N x 2` pixels and a height to `N x K` values where their rays pass it."""
+        bottom_m, top_m = float(np.nanmin(heights_m)) - 1, float(np.nanmax(heights_m)) + 1
+        at_bottom = over_cells(lambda own: follow(own, bottom_m), pixels)
+        at_top = over_cells(lambda own: follow(own, top_m), pixels)
+        return cls(heights_m, at_top, (at_top - at_bottom) / (top_m - bottom_m), top_m, bottom_m, wall_m)
+
+    def hits_m(self) -> np.ndarray:
+        return first_hits(
+            self.heights_m, self.at_top[:2], self.rate[:2], self.top_m, self.bottom_m, self.wall_m
+        )
 
 
 @compiled
@@ -22,12 +61,8 @@ def first_hits(
     hits = np.full_like(at_top[0], np.nan)
     for row in range(hits.shape[0]):
         for column in range(hits.shape[1]):
-            x, y, across, down = (
-                at_top[0, row, column],
-                at_top[1, row, column],
-                lean[0, row, column],
-                lean[1, row, column],
-            )
+            x, y = at_top[0, row, column], at_top[1, row, column]
+            across, down = lean[0, row, column], lean[1, row, column]
             if np.isnan(x + y):
                 continue
             steps = int((top - bottom) * max(abs(across), abs(down)) / _STEP_CELLS) + 1
@@ -52,12 +87,8 @@ def _height_at(heights: np.ndarray, x: float, y: float, wall: float) -> float:
     if not (0 <= x < heights.shape[1] - 1 and 0 <= y < heights.shape[0] - 1):
         return np.nan
     column, row = int(x), int(y)
-    a, b, c, d = (
-        heights[row, column],
-        heights[row, column + 1],
-        heights[row + 1, column],
-        heights[row + 1, column + 1],
-    )
+    a, b = heights[row, column], heights[row, column + 1]
+    c, d = heights[row + 1, column], heights[row + 1, column + 1]
     if np.isnan(a + b + c + d) or max(a, b, c, d) - min(a, b, c, d) > wall:
         return heights[int(y + 0.5), int(x + 0.5)]
     u, v = x - column, y - row

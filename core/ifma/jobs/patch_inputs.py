@@ -14,8 +14,8 @@ from ifma.errors import InputError
 from ifma.evaluation.datums import datum_change
 from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box
-from ifma.geometry.placement import WGS84, over_cells
-from ifma.geometry.rays import first_hits
+from ifma.geometry.placement import WGS84
+from ifma.geometry.rays import Rays
 from ifma.geometry.rpc import Rpc
 from ifma.geometry.viewing import pixel_size_m
 from ifma.io.cameras import to_rasterio
@@ -73,13 +73,9 @@ class Surface:
         if np.isnan(heights_m).all():
             return np.full(box.shape, np.nan, np.float32)
         heights_m = heights_m - float(self._to_datum(grid.degrees(window.centre[None]))[0])
-        bottom_m, top_m = float(np.nanmin(heights_m)) - 1, float(np.nanmax(heights_m)) + 1
-        at_bottom, at_top = (
-            over_cells(lambda pixels: cells(pixels, level_m) - (window.left, window.top), box)  # noqa: B023
-            for level_m in (bottom_m, top_m)
-        )
-        lean = (at_top - at_bottom) / (top_m - bottom_m)
-        return first_hits(heights_m, at_top, lean, top_m, bottom_m, wall_m(grid.cell_m)).astype(np.float32)
+        corner, wall = (window.left, window.top), wall_m(grid.cell_m)
+        rays = Rays.through(box, lambda pixels, at_m: cells(pixels, at_m) - corner, heights_m, wall)
+        return rays.hits_m().astype(np.float32)
 
 
 class PatchInputs:

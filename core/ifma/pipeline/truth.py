@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box, transform
-from ifma.geometry.placement import WGS84, Mapping, over_cells
-from ifma.geometry.rays import first_hits
+from ifma.geometry.placement import WGS84, Mapping
+from ifma.geometry.rays import Rays
 from ifma.geometry.rectification import Rectification
 from ifma.geometry.rpc import Rpc
 from ifma.io.heights import wall_m
@@ -48,21 +48,15 @@ class TruthProjector:
             yield from np.full((2, *box.shape), np.nan)
             return
         heights_m = heights_m + float(self.rise_m(self._ground(box.centre[None], extremes[0])[:, :2])[0])
-        bottom_m, top_m = float(np.nanmin(heights_m)) - 1, float(np.nanmax(heights_m)) + 1
-        corner = window.left, window.top, 0
-        at_bottom, at_top = (
-            over_cells(lambda pixels: self._follow(pixels, level_m) - corner, box)  # noqa: B023
-            for level_m in (bottom_m, top_m)
-        )
-        rate = (at_top - at_bottom) / (top_m - bottom_m)
-        limits = top_m, bottom_m, wall_m(self.reference.placement.cell_m)
-        seen_m = first_hits(heights_m, at_top[:2], rate[:2], *limits)
-        seen = at_top - rate * (top_m - seen_m)
+        corner, wall = (window.left, window.top, 0), wall_m(self.reference.placement.cell_m)
+        rays = Rays.through(box, lambda pixels, at_m: self._follow(pixels, at_m) - corner, heights_m, wall)
+        seen_m, rate = rays.hits_m(), rays.rate
+        seen = rays.at_top - rate * (rays.top_m - seen_m)
         yield seen[2]
         # The right pixel stays put when the left column moves as much as the disparity does.
-        right_lean = rate[:2] + np.gradient(at_top[:2], axis=2) * rate[2]
-        blocked_m = first_hits(heights_m, seen[:2] + right_lean * (top_m - seen_m), right_lean, *limits)
-        occluded = (blocked_m - seen_m) * rate[2] > 1
+        right_lean = rate[:2] + np.gradient(rays.at_top[:2], axis=2) * rate[2]
+        right_rays = replace(rays, at_top=seen[:2] + right_lean * (rays.top_m - seen_m), rate=right_lean)
+        occluded = (right_rays.hits_m() - seen_m) * rate[2] > 1
         yield np.where(np.isnan(seen_m), np.nan, occluded)
 
     def _ground(self, pixels: np.ndarray, height_m: float) -> np.ndarray:
