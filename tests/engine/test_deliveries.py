@@ -3,7 +3,7 @@
 import os
 import pickle
 import re
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
@@ -21,6 +21,7 @@ from ifma.geometry.box import Box
 from ifma.io.cameras import to_rasterio
 from ifma.io.images import Image
 from ifma.io.views import Source, View
+from ifma.jobs.dsm_inputs import open_views
 
 AIRBUS = "PHR1A_P_201302080836091_SEN_1"
 MAXAR = "15SEP30105657-P1BS{}-0001_01_P001"
@@ -529,3 +530,13 @@ def test_reunion_gives_one_dsm_in_every_form(reunion, rasters, folder, form):
     ifma.dsm(*pair, output=folder / "modèle.tif", model="sgm")
     error, known = rasters.error(folder / "modèle.tif", expected), np.isfinite(rasters.read(expected))
     assert known.mean() > 0.5 and (np.abs(error[known]) < 0.01).mean() > 0.999
+
+
+def test_an_image_inside_a_nitf_is_named_as_gdal_does(deliver, pixels, monkeypatch):
+    file = deliver("nitf")
+    monkeypatch.chdir(file.parent)
+    with ExitStack() as files:
+        options = {"rpc": None, "band": None, "no_vendor_masks": False}
+        (view,), _ = open_views(["NITF_IM:0:a.ntf"], options, files)
+        assert str(view.path) == f"NITF_IM:0:{file}" and file in view.files
+        assert (view.read(view.box) == pixels).all() and view.has_camera

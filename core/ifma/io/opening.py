@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +18,8 @@ from ifma.errors import InputError
 MOST_SIDE_PX = 300_000
 MOST_BANDS = 64
 _MOST_BLOCK_VALUES = 1 << 28
+# How GDAL names one of the images in a NITF.
+_NITF_IMAGE = re.compile(r"NITF_IM:\d+:")
 
 # Raw and rectified images are not georeferenced, and should not be.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -28,9 +32,21 @@ def single_threaded() -> rasterio.Env:
     return rasterio.Env(GDAL_NUM_THREADS=1)
 
 
+def absolute_name(name: str | os.PathLike) -> Path:
+    """Of a file, or of an image inside one, as NITF_IM:1:a.ntf is."""
+    prefix, file = _split(name)
+    return Path(f"{prefix}{file.absolute()}")
+
+
+def _split(name: str | os.PathLike) -> tuple[str, Path]:
+    text = os.fspath(name)
+    prefix = found[0] if (found := _NITF_IMAGE.match(text)) else ""
+    return prefix, Path(text.removeprefix(prefix))
+
+
 def open_raster(path: Path) -> DatasetReader:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
+    if not (file := _split(path)[1]).exists():
+        raise InputError(f"{file} does not exist. Check the path.")
     try:
         # Otherwise GDAL drops the vertical datum of older GeoTIFFs.
         with single_threaded(), rasterio.Env(GTIFF_REPORT_COMPD_CS=True):
@@ -47,11 +63,12 @@ def open_raster(path: Path) -> DatasetReader:
 
 
 def files_of(dataset: DatasetReader) -> list[Path]:
-    """Without the sources of a VRT that only GDAL can name, such as /vsizip/a.zip/b or NITF_IM:0:a."""
+    """Without the sources of a VRT that only GDAL can name, such as /vsizip/a.zip/b."""
+    files = dict.fromkeys(_split(name)[1] for name in dataset.files or [dataset.name])
     return [
-        Path(name)
-        for name in dataset.files
-        if Path(name).exists() or not (name.startswith("/vsi") or ":" in name[2:])
+        file
+        for file in files
+        if file.exists() or not (file.as_posix().startswith("/vsi") or ":" in str(file)[2:])
     ]
 
 

@@ -20,6 +20,7 @@ from ifma.geometry.placement import Placement
 from ifma.io.areas import Area, area_of
 from ifma.io.ground_masks import GroundMask, sort_masks
 from ifma.io.images import Image
+from ifma.io.opening import absolute_name
 from ifma.io.placed import placement_of
 from ifma.io.vertical import choose_vertical
 from ifma.io.views import Source, View
@@ -41,7 +42,7 @@ def open_views(
         )
     settings = {"band": options["band"], "vendor_masks": not options["no_vendor_masks"]}
     sources = [
-        Source(Path(path).absolute(), rpc, **settings)
+        Source(absolute_name(path), rpc, **settings)
         for path, rpc in zip(images, rpcs or [None] * len(images), strict=True)
     ]
     views = [files.enter_context(View(source)) for source in sources]

@@ -11,6 +11,7 @@ import numpy as np
 from ifma.errors import InputError
 from ifma.evaluation.scales import DISPARITY
 from ifma.io.images import Image
+from ifma.io.opening import absolute_name
 from ifma.io.outputs import raster_and_companions, staged
 from ifma.io.rasters import write_raster
 from ifma.io.rectified_folder import POLARITY_TAG
@@ -73,7 +74,7 @@ def match(
             known = np.isfinite(disparity)
             used, sentence = matcher_figures(matcher().name, matcher().device, matcher().notices, run)
             figures = used | {
-                "images": [str(image.path.absolute()) for image in (first, second)],
+                "images": [str(absolute_name(image.path)) for image in (first, second)],
                 "range_px": list(found.range_px),
                 "disparity_range_px": np.percentile(disparity[known], (2, 98))
                 .astype(float)

@@ -35,7 +35,7 @@ def estimate(
     square_metres = np.prod(np.diag(local_metres(origin + np.eye(3), origin))[:2])
     described = [
         {
-            "images": [str(image.path.absolute()) for image in pair.images],
+            "images": [str(image.path) for image in pair.images],
             "convergence_deg": round(pair.convergence_deg(), 2),
             "pixel_m": round(pair.pixel_m(), 3),
             "overlap_km2": round(overlap.area * square_metres / 1e6, 4),
