@@ -98,7 +98,8 @@ def dsm(
         candidates = candidate_pairs(views, limit, Terrain(Path(dem).absolute()) if dem else None)
         costs = costs_of(views, candidates)
         best = choose_pairs(costs)
-        best = covering(best, costs, candidates, candidates[best[0]].likeliest_height_m())
+        if len(best) < len(candidates):
+            best = covering(best, costs, candidates, candidates[best[0]].likeliest_height_m())
         likely = [candidates[key] for key in best]
         layout = choose_layout(likely, candidates.values(), like, area, masks, options)
         if reference:
@@ -106,13 +107,14 @@ def dsm(
         target = AlignTarget(align_to, likely, layout, files, run) if align_to else None
         if dry_run:
             return run.result({}, *estimate(views, likely, layout.grid, str(model), run.threads))
-        result = _make(views, candidates, layout, target, outputs, options, run)
+        result = _make(views, candidates, costs, layout, target, outputs, options, run)
     return scored(result, reference, DSM, overwrite, run) if reference else result
 
 
 def _make(
     views: list[View],
     candidates: dict[Views, StereoPair],
+    costs: dict[Views, float],
     layout: DsmLayout,
     target: AlignTarget | None,
     outputs: dict[str, Path],
@@ -142,7 +144,7 @@ def _make(
         store.opened(),
         _runner(options, sources, run) as runner,
     ):
-        block = adjust_block(views, candidates, run)
+        block = adjust_block(views, candidates, run, costs)
         polygons = [mask for mask in layout.masks if isinstance(mask, Area)]
         tasks = plan_tasks(list(block.surveys.values()), layout.grid, layout.fill, polygons)
         pieces, tiles = run_tasks(tasks, runner, store, run)
@@ -164,11 +166,8 @@ def _make(
 
 
 def _runner(options: dict, sources: list[Path], run: Run) -> AbstractContextManager[Runner]:
-    model, device, foundation = (
-        str(options["model"]),
-        options["device"],
-        options["foundation"] and str(options["foundation"]),
-    )
+    model, device = str(options["model"]), options["device"]
+    foundation = options["foundation"] and str(options["foundation"])
     if options["scheduler"]:
         return connect(options["scheduler"], model, device, foundation, sources)
     return nullcontext(LocalRunner(model, load_in_background(model, device, foundation), run.threads))

@@ -41,8 +41,14 @@ def costs_of(views: Sequence[View], candidates: dict[Views, StereoPair]) -> dict
     return {key: pair_cost(pair, views[key[0]], views[key[1]]) for key, pair in candidates.items()}
 
 
-def adjust_block(views: Sequence[View], candidates: dict[Views, StereoPair], progress: Progress) -> Block:
-    surveys = _survey_best(costs_of(views, candidates), candidates, progress)
+def adjust_block(
+    views: Sequence[View],
+    candidates: dict[Views, StereoPair],
+    progress: Progress,
+    costs: dict[Views, float] | None = None,
+) -> Block:
+    """`costs` are those of `costs_of`, for a caller that has them already."""
+    surveys = _survey_best(costs or costs_of(views, candidates), candidates, progress)
     for index in sorted(set(range(len(views))) - {view for key in surveys for view in key}):
         progress.warn(
             f"{views[index].path} was not used: it forms no pair that overlaps, converges and has tie points."
@@ -56,10 +62,8 @@ def adjust_block(views: Sequence[View], candidates: dict[Views, StereoPair], pro
 
     corrections = pointing.solve()
     for _ in range(3 if len(surveys) > 1 else 0):
-        before, corrections = (
-            corrections,
-            pointing.solve(_level(corrected(corrections), corrections, progress)),
-        )
+        before = corrections
+        corrections = pointing.solve(_level(corrected(before), before, progress))
         if np.abs(corrections - before)[:, 0].max() < _SETTLED_PX:
             break
     ranked = sorted(

@@ -24,6 +24,7 @@ from ifma.pipeline.surfaces import Counts, Piece, PlacedPiece
 FORMAT_VERSION = 1
 _STATISTICS = re.compile(rb'<Histograms>.*?</Histograms>|<MDI key="STATISTICS_[^<]*</MDI>', re.DOTALL)
 _SUFFIX = ".tile"
+_DAMAGED = OSError, ValueError, EOFError, KeyError, BadZipFile
 _TYPES = {HEIGHT: np.float32, UNCERTAINTY: np.float16, GREY: np.float32, FILLED: np.bool_, WEIGHT: np.float16}
 # Per pixel of a pair.
 BYTES_PER_PIXEL = 14
@@ -111,7 +112,7 @@ class TileStore:
             with np.load(path) as arrays:
                 box = Box(*arrays["box"].tolist()) if "box" in arrays else None
                 return PlacedPiece(pair, box, Counts(*arrays["counts"].tolist()), lambda: _read_surface(path))
-        except (OSError, ValueError, EOFError, KeyError, BadZipFile):
+        except _DAMAGED:
             return None
 
     def _recorded(self) -> dict:
@@ -134,15 +135,12 @@ def _read_surface(path: Path) -> Surface:
     try:
         with np.load(path) as arrays:
             surface = Surface.empty(Box(*arrays["box"].tolist()))
-            known, surface.hidden[:] = (
-                np.unpackbits(arrays["flags"], count=2 * surface.box.area)
-                .view(bool)
-                .reshape(2, *surface.box.shape)
-            )
+            flags = np.unpackbits(arrays["flags"], count=2 * surface.box.area).view(bool)
+            known, surface.hidden[:] = flags.reshape(2, *surface.box.shape)
             for layer in _TYPES:
                 surface.layers[layer][known] = arrays[f"layer_{layer}"]
             return surface
-    except (OSError, ValueError, EOFError, KeyError, BadZipFile) as error:
+    except _DAMAGED as error:
         path.unlink(missing_ok=True)
         raise IfmaError(
             f"The finished tile {path} was damaged ({error}). Repeat the command to make it again."

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -31,7 +32,7 @@ class TileTask:
     gridder: Gridder
     is_masked: bool
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The same for the same pixels under the same cameras."""
         placing = np.vstack(
