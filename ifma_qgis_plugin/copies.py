@@ -27,7 +27,7 @@ from .translation import tr
 
 # Not "fid": a layer's own field of that name may repeat its values.
 ID_COLUMN = "ifma_feature_id"
-COPY_NAME = "ifma_polygons.gpkg"
+COPY_NAME = "ifma_features.gpkg"
 KEPT_UNUSED_S = 30 * 24 * 3600
 
 
@@ -73,9 +73,12 @@ def _write(
     fields.extend(source.fields())
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName, options.layerOptions = "GPKG", [f"FID={ID_COLUMN}", "SPATIAL_INDEX=NO"]
-    options.layerName = "polygons"
+    options.layerName = "features"
+    # Unknown lets a layer mix polygons with multipolygons, but would drop the Z of points.
+    is_points = QgsWkbTypes.geometryType(source.wkbType()) == QgsWkbTypes.GeometryType.PointGeometry
+    kind = source.wkbType() if is_points else QgsWkbTypes.Type.Unknown
     writer = QgsVectorFileWriter.create(
-        str(path), fields, QgsWkbTypes.Type.Unknown, source.sourceCrs(), context.transformContext(), options
+        str(path), fields, kind, source.sourceCrs(), context.transformContext(), options
     )
     for feature in features:
         copy = QgsFeature(fields)

@@ -6,19 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsFeatureRequest,
     QgsProcessingContext,
     QgsProcessingException,
-    QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingUtils,
     QgsProviderRegistry,
-    QgsVectorFileWriter,
     QgsVectorLayer,
-    QgsWkbTypes,
 )
 
-from ..copies import ID_COLUMN, copy_of
+from ..copies import copy_of
+from ..translation import tr
 
 SHARED_FORMATS = (".gpkg", ".shp", ".geojson", ".fgb")
 
@@ -37,26 +34,8 @@ def vector_file(value: Any, context: QgsProcessingContext) -> str:
         name = (
             value.source.staticValue() if isinstance(value, QgsProcessingFeatureSourceDefinition) else value
         )
-        raise QgsProcessingException(f"{name} cannot be opened as a vector layer.")
-    if QgsWkbTypes.geometryType(source.wkbType()) == QgsWkbTypes.GeometryType.PointGeometry:
-        return _copy_with_heights(source, context)
+        raise QgsProcessingException(tr("{} cannot be opened as a vector layer.").format(name))
     return str(copy_of(source, context))
-
-
-def _copy_with_heights(source: QgsProcessingFeatureSource, context: QgsProcessingContext) -> str:
-    """`copy_of` keeps only x and y."""
-    path, options = (
-        QgsProcessingUtils.generateTempFilename("points.gpkg"),
-        QgsVectorFileWriter.SaveVectorOptions(),
-    )
-    options.driverName, options.layerOptions = "GPKG", [f"FID={ID_COLUMN}"]
-    points = source.materialize(QgsFeatureRequest())
-    status, message, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(
-        points, path, context.transformContext(), options
-    )
-    if status != QgsVectorFileWriter.WriterError.NoError:
-        raise QgsProcessingException(f"The layer {source.sourceName()} cannot be copied to {path}: {message}")
-    return path
 
 
 def _own_file(layer: QgsVectorLayer) -> str | None:
