@@ -27,6 +27,7 @@ from ..engine.runner import Result, run_engine
 from ..layers import Layer, do_not_load, load_on_completion
 from ..translation import tr
 from .arguments import arguments_for
+from .editor_key import key_variables
 from .files import is_on_disk, listed
 from .outputs import Output
 from .parameters import parameter_name, parameters_for
@@ -146,6 +147,7 @@ class EngineAlgorithm(IfmaAlgorithm):
                 if parameter_name(option) != OUTPUT
                 for argument in arguments_for(option, self, parameters, context)
             ]
+            self._secrets = key_variables(self, parameters, context)
         except QgsProcessingException as error:
             self.refusal = str(error)  # Raised from here, it would not reach a script's caller.
         return True
@@ -169,7 +171,7 @@ class EngineAlgorithm(IfmaAlgorithm):
             wanted = self.makes_layers and self.parameterAsBoolean(parameters, LOAD_LAYERS, context)
         arguments = [*self.arguments, f"--output={destination}"]
         try:
-            result = run_engine(self.python, self.command, arguments, feedback)
+            result = run_engine(self.python, self.command, arguments, feedback, self._secrets)
         except QgsProcessingException:
             do_not_load(destination, context)
             raise

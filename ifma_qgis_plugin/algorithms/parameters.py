@@ -26,8 +26,11 @@ from qgis.core import (
 )
 
 from ifma.options import Command, Kind, Option
+from ifma.options.appearance import EDITOR
 from ifma.options.learning import RENDERER
 from ifma.options.scenes import GEOID, MASK
+
+from .editor_key import key_parameter
 
 MASK_SELECTED = "MASK_SELECTED"
 _CHOOSER = f"{__package__}.wrapper.ChooserWrapper"  # By name, so that only a dialog imports it.
@@ -85,7 +88,8 @@ def parameters_for(option: Option, command: Command) -> list[QgsProcessingParame
         options.append(
             Option(MASK_SELECTED, Kind.FLAG, label, selected_help, False, advanced=option.advanced)
         )
-    return [_parameter_for(own, command) for own in options]
+    keys = [key_parameter()] if option is EDITOR else []
+    return [*(_parameter_for(own, command) for own in options), *keys]
 
 
 def _parameter_for(option: Option, command: Command) -> QgsProcessingParameterDefinition:

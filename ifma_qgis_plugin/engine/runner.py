@@ -41,14 +41,21 @@ def engine_environment(python: Path) -> dict[str, str]:
 
 
 def run_engine(
-    python: Path, command: Command, arguments: list[str], feedback: QgsProcessingFeedback
+    python: Path,
+    command: Command,
+    arguments: list[str],
+    feedback: QgsProcessingFeedback,
+    secrets: dict[str, str] | None = None,
 ) -> Result:
-    """Return the result event. Raise QgsProcessingException when the run fails or is cancelled."""
+    """Return the result event. Raise QgsProcessingException when the run fails or is cancelled.
+
+    `secrets` go into the engine's environment, which is never logged.
+    """
     arguments = Settings.load().applied_to(command, arguments)
     events = _Events(command, arguments, feedback)
     feedback.setProgressText(tr("Starting the engine"))
     command_line = [str(python), "-m", "ifma", command.name, *arguments, "--json"]
-    ending = run_process(command_line, engine_environment(python), feedback, events.read)
+    ending = run_process(command_line, engine_environment(python) | (secrets or {}), feedback, events.read)
     if events.missing_extra:
         raise QgsProcessingException(_offer(events.missing_extra, python))
     if ending.exit_code == BAD_INPUT and events.errors:
