@@ -16,7 +16,9 @@ from .settings import Settings
 from .training.models import trained_models
 from .translation import tr
 
-_MODEL_FILES = "Models (*.safetensors)"
+
+def _model_files() -> str:
+    return f"{tr('Models')} (*.safetensors)"
 
 
 def _in_models_folder() -> list[str]:
@@ -38,7 +40,7 @@ class Chooser(QWidget):
 
     def __init__(self, suggestions: Sequence[str] = ()) -> None:
         super().__init__()
-        self.box, self._suggestions = self.new_box(), suggestions
+        self.box, self.suggestions = self.new_box(), suggestions
         self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.box.setMinimumContentsLength(8)
         self.box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -67,7 +69,7 @@ class Chooser(QWidget):
         self.box.editTextChanged.emit(value)
 
     def choices(self) -> list[str]:
-        return list(self._suggestions)
+        return list(self.suggestions)
 
     def browse(self) -> str:
         """The new value, or nothing."""
@@ -88,7 +90,7 @@ class ModelChooser(Chooser):
         return list(dict.fromkeys([*super().choices(), *trained_models(), *_in_models_folder()]))
 
     def browse(self) -> str:
-        return QFileDialog.getOpenFileName(self, tr("Choose a model"), self.value(), _MODEL_FILES)[0]
+        return QFileDialog.getOpenFileName(self, tr("Choose a model"), self.value(), _model_files())[0]
 
 
 class ModelsChooser(ModelChooser):
@@ -106,7 +108,7 @@ class ModelsChooser(ModelChooser):
         self.box.setCheckedItems(models)
 
     def browse(self) -> str:
-        files = QFileDialog.getOpenFileNames(self, tr("Choose models"), "", _MODEL_FILES)[0]
+        files = QFileDialog.getOpenFileNames(self, tr("Choose models"), "", _model_files())[0]
         return MODEL_SEPARATOR.join([*self.box.checkedItems(), *files])
 
 

@@ -12,6 +12,7 @@ from qgis.core import QgsProcessing, QgsProcessingContext, QgsProcessingFeedback
 from ..engine.interpreter import user_folder
 from ..training.live import LiveRun, run_in, watched
 from ..training.models import remember_model
+from ..translation import tr
 from .base import LEARNING_GROUP, OUTPUT, EngineAlgorithm
 from .outputs import DEVICE_USED, REPORT, SECONDS, Output, file, number
 
@@ -51,8 +52,8 @@ class TrainingAlgorithm(EngineAlgorithm):
         is_temporary = parameters.get(OUTPUT) == QgsProcessing.TEMPORARY_OUTPUT
         if is_temporary or folder.is_relative_to(QgsProcessingUtils.tempFolder()):
             folder = _unused_folder()
-            feedback.pushInfo(f"QGIS deletes temporary folders, so this run is kept in {folder}.")
-        with watched(LiveRun(folder, parameters), feedback) as own_feedback:
+            feedback.pushInfo(tr("QGIS deletes temporary folders, so this run is kept in {}.").format(folder))
+        with watched(LiveRun(self.name(), folder, parameters), feedback) as own_feedback:
             results = super().processAlgorithm({**parameters, OUTPUT: str(folder)}, context, own_feedback)
             remember_model(Path(results[TRAINED_MODEL]))
         return results

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import processing
-from qgis.core import QgsApplication, QgsProcessingAlgRunnerTask, QgsProcessingContext, QgsProcessingFeedback
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+)
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QDialog
@@ -29,6 +35,7 @@ def start_algorithm(
 ) -> QgsProcessingAlgRunnerTask:
     """As one of QGIS's background tasks."""
     context, feedback = QgsProcessingContext(), feedback or QgsProcessingFeedback()
+    context.setProject(QgsProject.instance())  # Parameters from a dialog may name its layers.
     definition = QgsApplication.processingRegistry().algorithmById(algorithm)
     task = QgsProcessingAlgRunnerTask(definition, parameters, context, feedback)
     # The task owns neither, and may outlast the plugin: this connection holds them for as long as it lives.

@@ -11,6 +11,7 @@ from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
+from ..algorithms.editor_key import EDITOR_KEY
 from ..training.live import LiveRun, run_in
 from ..training.models import remember_model
 from ..training.state import RunState
@@ -26,7 +27,7 @@ from .widgets import GAP_PX, button, plain_label, qgis_icon, row_of
 
 _LAST_FOLDER, _LAST_MACHINE = "IFMA/lastRunFolder", "IFMA/lastRunMachine"
 # A checkpoint does not record these, since a run may carry on with others.
-_MACHINE_PARAMETERS = ("DEVICE", "THREADS")
+_MACHINE_PARAMETERS = ("DEVICE", "THREADS", "MOST_UPLOADS", EDITOR_KEY)
 _WARNINGS_SHOWN = 2
 
 
@@ -55,7 +56,7 @@ class TrainingPanel(QWidget):
         self._more = button(
             tr("All options…"), qgis_icon("mActionOptions"), tr("Open the dialog"), self._open_dialog
         )
-        plots = {"Loss": self.view.loss, "EPE": self.view.epe, "D1": self.view.d1}
+        plots = {tr("Loss"): self.view.loss, "EPE": self.view.epe, "D1": self.view.d1}
         self._export = plots_export_button(self, plots)
         self._lay_out()
         self.form.folder.box.editTextChanged.connect(self._on_folder)
@@ -70,6 +71,7 @@ class TrainingPanel(QWidget):
     def follow(self, run: LiveRun) -> None:
         self._waiting_task = None
         self.form.folder.set_value(str(run.folder))
+        self.form.show_command(run.command)
         self.run = run
         machine = {name: run.parameters[name] for name in _MACHINE_PARAMETERS if run.parameters.get(name)}
         QgsSettings().setValue(_LAST_MACHINE, {str(run.folder): machine})
@@ -98,7 +100,14 @@ class TrainingPanel(QWidget):
     def _is_starting(self) -> bool:
         return self._waiting_task is not None
 
+    @property
+    def _stopped_early(self) -> LiveRun | None:
+        """A run that was stopped before its first checkpoint, so that its folder lacks its options."""
+        return self.run if self.run and self.run.stopping.is_set() and not self._shown.notes else None
+
     def _parameters(self) -> dict[str, Any]:
+        if run := self._stopped_early:
+            return {**run.parameters, "OUTPUT": str(run.folder)}
         chosen = self.form.parameters()
         if not self._shown.notes:
             return chosen
@@ -144,7 +153,7 @@ class TrainingPanel(QWidget):
         if state != self._shown:
             self.view.show_state(state)
         self._shown = state
-        is_new = not (state.notes or state.report)
+        is_new = not (state.notes or state.report or self._stopped_early)
         self.form.allow(not is_busy, is_new)
         self._start.setVisible(is_new and not is_busy)
         self._start.setEnabled(self.watcher.state is not None)
@@ -181,6 +190,8 @@ class TrainingPanel(QWidget):
             )
         if state.notes:
             return tr("Unfinished, with a checkpoint at step {:,}").format(state.notes["step"]) + left
+        if self._stopped_early:
+            return tr("Stopped before the first checkpoint. Resume keeps what has been prepared.")
         if self.watcher.folder and self.watcher.state and not self.watcher.problem:
             return tr("This folder holds no run. Start begins one there.")
         return tr("Choose the data and press Start, or choose the folder of an earlier run.")

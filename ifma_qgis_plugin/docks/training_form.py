@@ -12,6 +12,7 @@ from ifma.options import COMMANDS
 from ifma.options.adapting import FOLDER
 from ifma.options.learning import RENDERER
 
+from ..algorithms.files import is_on_disk
 from ..algorithms.training_base import runs_folder
 from ..choosers import Chooser, ModelChooser
 from ..training.models import trained_models
@@ -22,6 +23,7 @@ from .widgets import GAP_PX, row_of, tooltip
 _OPTIONS = {option.name.upper(): option for option in COMMANDS["train"].options}
 # By parameter: its decimals, and the amount at first.
 _UNITS = {"MINUTES": (2, 10), "STEPS": (0, 2000)}
+_BETWEEN_IMAGES = "; "
 
 
 class _RunChooser(Chooser):
@@ -84,17 +86,23 @@ class TrainingForm(QWidget):
     def parameters(self) -> dict[str, Any]:
         architecture, unit = self.architecture.currentData(), self.unit.currentData()
         amount = self.amount.value() if self.amount.decimals() else round(self.amount.value())
+        data = self.dataset.value()
+        is_list = self.command == "adapt" and _BETWEEN_IMAGES in data and not is_on_disk(data)
         return {
-            self.data_parameter: self.dataset.value(),
+            **({"IMAGES": data.split(_BETWEEN_IMAGES)} if is_list else {self.data_parameter: data}),
             **({"ARCHITECTURE": architecture} if architecture else {"MODEL": self.model.value()}),
             **({unit: amount} if unit else {}),
             "OUTPUT": str(self.chosen_folder or QgsProcessing.TEMPORARY_OUTPUT),
         }
 
+    def show_command(self, command: str) -> None:
+        self.source.setCurrentIndex(self.source.findData(command))
+
     def show_run(self, state: RunState) -> None:
         parameters = state.parameters
-        self.source.setCurrentIndex(self.source.findData(state.command))
-        self.dataset.set_value(parameters.get(self.data_parameter) or "; ".join(parameters.get("IMAGES", [])))
+        self.show_command(state.command)
+        images = _BETWEEN_IMAGES.join(parameters.get("IMAGES", []))
+        self.dataset.set_value(parameters.get(self.data_parameter) or images)
         self.model.set_value(parameters["MODEL"] or "default")
         self.architecture.setCurrentIndex(self.architecture.findData(parameters.get("ARCHITECTURE") or ""))
         unit = next((name for name in _UNITS if parameters[name]), "")
@@ -115,6 +123,7 @@ class TrainingForm(QWidget):
         )
         self.dataset.box.lineEdit().setPlaceholderText(hint)
         self.dataset.setToolTip(tooltip(tr((_OPTIONS["DATASET"] if is_labelled else FOLDER).help)))
+        self.dataset.suggestions = [RENDERER] if is_labelled else []
         self.architecture.setVisible(is_labelled)
         if not is_labelled:
             self.architecture.setCurrentIndex(0)

@@ -13,6 +13,7 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsProcessi
 from ifma.errors import InputError
 
 from ..news import NEWS
+from ..translation import tr
 from .metrics import MetricsLog, having
 
 _STOPPING_S = 5
@@ -22,8 +23,8 @@ _under_way: set[LiveRun] = set()
 class LiveRun:
     """Written by the algorithm's thread, and read by any."""
 
-    def __init__(self, folder: Path, parameters: dict[str, Any]) -> None:
-        self.folder, self.parameters = folder, parameters
+    def __init__(self, command: str, folder: Path, parameters: dict[str, Any]) -> None:
+        self.command, self.folder, self.parameters = command, folder, parameters
         self.stage = self.error = ""
         self.warnings: list[str] = []
         self.stopping, self.ended = Event(), Event()
@@ -39,7 +40,9 @@ def watched(run: LiveRun, feedback: QgsProcessingFeedback) -> Iterator[QgsProces
     except QgsProcessingException as error:
         if run.stopping.is_set():
             raise QgsProcessingException(
-                f"Stopped. To carry on, run the same options on {run.folder}, or resume in the Training dock."
+                tr(
+                    "Stopped. To carry on, run the same options on {}, or resume in the Training dock."
+                ).format(run.folder)
             ) from None
         run.error = str(error)
         raise
@@ -94,5 +97,5 @@ class _RunFeedback(QgsProcessingMultiStepFeedback):
             if line not in self._told:
                 self._told.append(line)
                 self._caller.pushInfo(
-                    "Step {step:,}: validation EPE {epe:.3f} px, D1 {d1:.2f}%".format(**line)
+                    tr("Step {step:,}: validation EPE {epe:.3f} px, D1 {d1:.2f}%").format(**line)
                 )
