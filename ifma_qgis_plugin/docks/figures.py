@@ -17,6 +17,8 @@ from .results import Result
 
 _SAMPLE_CELLS = 400_000
 _CELLS_READ_AT_ONCE = 700_000
+# Only the report has these, and so only the whole layer: they cannot be summed a tile at a time.
+QUANTILES = ("median", "nmad", "le90")
 _COUNTS = ("pixels", "reference_pixels", "within_3px")
 
 
@@ -46,8 +48,8 @@ class Figures:
         is_registered = any(own.evaluation.get("registration", {}).get("applied") for own in self.results)
         remarks = {
             tr("predicted by the matcher, with no reference"): first.is_predicted,
-            tr("against {}").format(" and ".join(sorted(references))): bool(references),
-            "registered": is_registered,
+            tr("against {}").format(tr(" and ").join(sorted(references))): bool(references),
+            tr("registered"): is_registered,
             tr("where both lie"): len(self.results) > 1,
             tr("reduced sample…") if self.is_sample else tr("every pixel"): True,
             **{
@@ -63,7 +65,9 @@ class Figures:
         scale = self.results[0].scale
         if not self.results[0].is_predicted:
             share = "within_1m" if scale is DSM else "within_3px"
-            return {name: FIGURE_LABELS[name] for name in (*scale.headline, share, "completeness", "pixels")}
+            quantiles = [name for name in QUANTILES if name in self.rows[0].figures[0] and scale is DSM]
+            names = (*scale.headline, share, "completeness", "pixels", *quantiles)
+            return {name: FIGURE_LABELS[name] for name in names}
         # Of an expected error, the mean is an expected MAE; its root mean square is no expected RMSE.
         mean, limit = scale.headline[0], f"{scale.threshold:g} {scale.unit} (%)"
         tail = (

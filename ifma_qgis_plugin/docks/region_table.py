@@ -20,7 +20,7 @@ from ifma.evaluation.scales import FIGURE_LABELS
 from ifma.evaluation.tables import write_csv
 
 from ..translation import tr
-from .figures import Figures, Row
+from .figures import QUANTILES, Figures, Row
 from .theme import RESULT_COLOURS, faded
 from .widgets import tooltip
 
@@ -73,7 +73,7 @@ class RegionModel(QAbstractTableModel):
         name, owner = self.columns[section - 1]
         label = self.figures.labels[name]
         if role == Role.ToolTipRole:
-            return tooltip(f"{label} of {self.figures.results[owner].name}")
+            return tooltip(tr("{} of {}").format(label, self.figures.results[owner].name))
         words, bracket, unit = (
             _SHORT_LABELS.get(label, label).replace(tr("Predicted"), tr("Pred.")).partition(" (")
         )
@@ -227,5 +227,5 @@ class RegionTable(QTableView):
             texts += ["00.00", model.figures.text(model.figures.rows[0].figures[owner], name)]
             margin = space * (4 if column == self.horizontalHeader().sortIndicatorSection() else 3 / 2)
             self.setColumnWidth(column, max(map(metrics.horizontalAdvance, texts)) + round(margin))
-            used += self.columnWidth(column)
+            used += 0 if name in QUANTILES else self.columnWidth(column)  # Names come before those.
         self.setColumnWidth(0, max(self.viewport().width() - used, 13 * space))

@@ -103,7 +103,7 @@ def _unevaluated(path: Path) -> Result | None:
     if not all(file.is_file() for file in files):
         return None
     stamp = tuple(file.stat().st_mtime for file in files)
-    scale = {"dsm": DSM, "match": DISPARITY}.get(_report(files[0], stamp)[0].get("command", ""))
+    scale = {"dsm": DSM, "align": DSM, "match": DISPARITY}.get(_report(files[0], stamp)[0].get("command", ""))
     regions = [ALL, MEASURED, FILLED] if companion(path, "filled.tif").is_file() else [ALL]
     return Result(path.stem, path, files[1], scale, stamp, regions) if scale else None
 

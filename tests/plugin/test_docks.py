@@ -144,6 +144,9 @@ def test_pyqtgraph_is_needed_only_once_a_dock_opens(record):
 def test_the_whole_layer(record, error):
     assert_scores(record["whole"]["All"][0], error.values)
     assert record["table"][0][:2] == ["All", f"{np.nanmean(np.abs(error.values)):.2f}"]
+    median, size = np.nanmedian(error.values), np.abs(error.values)
+    quantiles = median, 1.4826 * np.nanmedian(np.abs(error.values - median)), np.nanpercentile(size, 90)
+    assert list(map(float, record["table"][0][-3:])) == pytest.approx(quantiles, abs=0.006)
 
 
 @pytest.mark.parametrize("scope", ["box", "view"])
@@ -164,7 +167,7 @@ def test_a_selected_zone_has_the_zones_figures_in_any_crs(record, scope):
 
 
 def test_what_is_empty_shows_as_empty(record):
-    assert [f"Zone {FAR}", *"—————"] in record["table"]
+    assert [f"Zone {FAR}", *"—" * 8] in record["table"]
     assert record["no_selection"] == ["Select polygons in any layer.", list("—————")]
 
 

@@ -21,6 +21,7 @@ from qgis.core import (
 )
 
 from ifma_qgis_plugin import RESOURCES
+from ifma_qgis_plugin.docks.results import find_results
 from ifma_qgis_plugin.engine.runner import engine_environment
 from tests.plugin.rasters import drawn, legend, write_raster
 
@@ -71,6 +72,18 @@ def test_align_takes_a_point_layer_and_a_folder(processing, project, tmp_path):
     dsm(tmp_path / "tiles é" / "one.tif", village(HOUSES))
     parameters |= {"REFERENCE": str(tmp_path / "tiles é"), "OUTPUT": str(tmp_path / "b.tif")}
     assert processing.run("ifma:align", parameters)["MOVED_EAST_M"] == pytest.approx(-2, abs=0.02)
+
+
+def test_the_docks_find_an_aligned_dsm(processing, tmp_path):
+    dsm(tmp_path / "floating_uncertainty.tif", village(HOUSES) / 100)
+    parameters = {
+        "DSM": dsm(tmp_path / "floating.tif", village(HOUSES) + 3),
+        "REFERENCE": dsm(tmp_path / "lidar.tif", village(HOUSES)),
+        "OUTPUT": str(tmp_path / "placed.tif"),
+    }
+    results = processing.run("ifma:align", parameters)
+    (found,), problems = find_results({tmp_path / "placed.tif": "Placed"})
+    assert (found.name, str(found.errors), problems) == ("Placed", results["UNCERTAINTY"], [])
 
 
 def test_change_is_drawn_red_where_a_house_has_gone(processing, project, tmp_path):
