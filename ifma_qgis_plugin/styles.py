@@ -37,6 +37,8 @@ from qgis.PyQt.QtGui import QColor, QPainter
 
 from ifma.evaluation.scales import SIGNED_COLOURS, VERDICT_COLOURS, Scale
 
+from .translation import tr
+
 # Light colours, because the hillshade only darkens them.
 HEIGHT_COLOURS = ("#4f9a94", "#86c09a", "#cfe0a5", "#fbeaae", "#f3bd80", "#de8d6b", "#f3d9d2")
 UNCERTAINTY_COLOURS = ("#fff7e0", "#fdc873", "#f0704a", "#b0306e", "#3b1466")
@@ -74,7 +76,9 @@ def draw_disparity(layer: QgsRasterLayer, range_px: Sequence[float] | None = Non
 def draw_pair_counts(layer: QgsRasterLayer, most: int) -> None:
     ramp = QgsGradientColorRamp(*map(QColor, PAIR_COUNT_COLOURS))
     classes = [
-        QgsPalettedRasterRenderer.Class(count, ramp.color(count / most), f"{count} of {most} pairs")
+        QgsPalettedRasterRenderer.Class(
+            count, ramp.color(count / most), tr("{} of {} pairs").format(count, most)
+        )
         for count in range(most + 1)
     ]
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
@@ -98,7 +102,7 @@ def draw_footprints(layer: QgsVectorLayer) -> None:
 
 
 def draw_occlusion(layer: QgsRasterLayer) -> None:
-    hidden = QgsPalettedRasterRenderer.Class(1, QColor(OCCLUSION_COLOUR), "Hidden from the right image")
+    hidden = QgsPalettedRasterRenderer.Class(1, QColor(OCCLUSION_COLOUR), tr("Hidden from the right image"))
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, [hidden]))
 
 
@@ -107,7 +111,7 @@ def draw_as_styled(layer: QgsRasterLayer) -> None:
     style = Path(layer.source()).with_suffix(".qml")
     message, is_loaded = layer.loadNamedStyle(str(style))
     if not is_loaded:
-        raise QgsProcessingException(f"The style {style} cannot be loaded: {message}")
+        raise QgsProcessingException(tr("The style {} cannot be loaded: {}").format(style, message))
 
 
 def draw_zones(layer: QgsVectorLayer, scale: Scale, palette: str) -> None:
@@ -123,11 +127,15 @@ def draw_zones(layer: QgsVectorLayer, scale: Scale, palette: str) -> None:
     under = [colour for value, colour in stops if value < scale.threshold]
     classes = [(0.0, under[-2]), (scale.threshold / 2, under[-1]), *stops[len(under) :]]
     for (low, colour), (high, _) in zip(classes, classes[1:]):
-        label = f"{field.upper()} {low:g} to {high:g} {scale.unit}"
+        label = f"{field.upper()} {tr('{:g} to {:g} {}').format(low, high, scale.unit)}"
         add({"color": colour}, f'"{field}" >= {low} AND "{field}" < {high}', label)
     low, colour = classes[-1]
-    add({"color": colour}, f'"{field}" >= {low}', f"{field.upper()} {low:g} {scale.unit} or more")
-    add(EMPTY_ZONE_FILL, f'"{field}" IS NULL', "Empty: nothing to score")
+    add(
+        {"color": colour},
+        f'"{field}" >= {low}',
+        f"{field.upper()} {tr('{:g} {} or more').format(low, scale.unit)}",
+    )
+    add(EMPTY_ZONE_FILL, f'"{field}" IS NULL', tr("Empty: nothing to score"))
     layer.setRenderer(QgsRuleBasedRenderer(root))
     layer.setOpacity(ZONE_OPACITY)
     layer.setDisplayExpression('"zone"')
@@ -153,10 +161,10 @@ def draw_residuals(layer: QgsVectorLayer, field: str, limit_m: float = 1) -> Non
         SIGNED_COLOURS["colour-blind"][-2],
     )
     for colour, condition, label in (
-        (too_low, f'"{field}" < -{limit_m}', f"DSM over {limit_m:g} m too low"),
-        ("#ffffff", f'abs("{field}") <= {limit_m}', f"Within {limit_m:g} m"),
-        (too_high, f'"{field}" > {limit_m}', f"DSM over {limit_m:g} m too high"),
-        (EMPTY_ZONE_FILL["color"], f'"{field}" IS NULL', "No height"),
+        (too_low, f'"{field}" < -{limit_m}', tr("DSM over {:g} m too low").format(limit_m)),
+        ("#ffffff", f'abs("{field}") <= {limit_m}', tr("Within {:g} m").format(limit_m)),
+        (too_high, f'"{field}" > {limit_m}', tr("DSM over {:g} m too high").format(limit_m)),
+        (EMPTY_ZONE_FILL["color"], f'"{field}" IS NULL', tr("No height")),
     ):
         symbol = QgsMarkerSymbol.createSimple({"color": colour, "size": "2.6", **ZONE_OUTLINE})
         root.appendChild(QgsRuleBasedRenderer.Rule(symbol, filterExp=condition, label=label))
@@ -194,7 +202,7 @@ def draw_image(layer: QgsRasterLayer) -> None:
 
 def hillshade_of(heights: QgsRasterLayer) -> QgsRasterLayer:
     """A second layer on the same file, which shades the layers below it."""
-    layer = QgsRasterLayer(heights.source(), f"{heights.name()} hillshade")
+    layer = QgsRasterLayer(heights.source(), tr("{} hillshade").format(heights.name()))
     renderer = QgsHillshadeRenderer(layer.dataProvider(), 1, SUN_AZIMUTH_DEG, SUN_ALTITUDE_DEG)
     layer.setRenderer(renderer)
     layer.brightnessFilter().setGamma(HILLSHADE_GAMMA)

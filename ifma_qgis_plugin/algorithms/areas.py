@@ -37,7 +37,7 @@ def area_file(
     if extents and layers:
         raise QgsProcessingException(
             tr("“{}” is given both as an extent ({}) and as polygons ({}). Clear one.").format(
-                option.label, name, layer_name
+                tr(option.label), name, layer_name
             )
         )
     if not extents:
@@ -49,7 +49,7 @@ def area_file(
             tr(
                 "“{}” is {}, which has no area or no CRS. Give west,east,south,north and a CRS, such as "
                 "55.64,55.66,-21.24,-21.22 [EPSG:4326]."
-            ).format(option.label, extents[0])
+            ).format(tr(option.label), extents[0])
         )
     if crs.isGeographic() and _crosses_antimeridian(extents[0]):
         box = QgsRectangle(box.xMaximum(), box.yMinimum(), box.xMinimum() + 360, box.yMaximum())
@@ -58,7 +58,7 @@ def area_file(
             tr(
                 "“{}” spans {:g}° of longitude. To cross the antimeridian, let east pass 180, as in "
                 "179.9,180.1,-17,-16.9 [EPSG:4326], or use a projected CRS."
-            ).format(option.label, box.width())
+            ).format(tr(option.label), box.width())
         )
     layer, feature = QgsVectorLayer("Polygon", "extent", "memory"), QgsFeature()
     layer.setCrs(crs)

@@ -17,6 +17,7 @@ from ifma.options import Kind, Option
 from ifma.options.learning import RENDERER
 from ifma.options.scenes import MASK
 
+from ..translation import tr
 from .areas import area_file
 from .files import is_given, layer_file, listed, raster_file
 from .parameters import MASK_SELECTED, parameter_name
@@ -85,20 +86,26 @@ def models_in(text: str) -> list[str]:
 
 def _dataset(option: Option, text: str) -> str:
     if not text:  # As a path, it would be the working folder.
-        raise QgsProcessingException(f"“{option.label}” is empty. Choose a folder, or '{RENDERER}'.")
+        raise QgsProcessingException(
+            tr("“{}” is empty. Choose a folder, or '{}'.").format(tr(option.label), RENDERER)
+        )
     return text if text == RENDERER else str(Path(text).absolute())
 
 
 def _range_arguments(option: Option, limits: list[float]) -> list[str]:
     given = [f"{limit:g}" for limit in limits if not math.isnan(limit)]
     if len(given) == 1:
-        raise QgsProcessingException(f"“{option.label}” has only one end. Set both, or neither.")
+        raise QgsProcessingException(
+            tr("“{}” has only one end. Set both, or neither.").format(tr(option.label))
+        )
     return [option.flag, *given] if given else []
 
 
 def _crs_text(option: Option, value: Any, crs: QgsCoordinateReferenceSystem) -> str:
     if not crs.isValid():
-        raise QgsProcessingException(f"“{option.label}” is {value}, which QGIS does not know. {option.help}")
+        raise QgsProcessingException(
+            tr("“{}” is {}, which QGIS does not know. {}").format(tr(option.label), value, tr(option.help))
+        )
     # Other authorities, such as USER, may mean nothing outside this QGIS.
     if crs.authid().startswith("EPSG:"):
         return crs.authid()

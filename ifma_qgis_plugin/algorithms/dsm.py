@@ -9,6 +9,7 @@ from ifma.options import COMMANDS
 from ..engine.runner import Result
 from ..layers import Layer
 from ..styles import draw_footprints, draw_pair_counts, draw_residuals, draw_uncertainty
+from ..translation import tr
 from .base import EngineAlgorithm
 from .evaluate import DSM_FIGURES, reference_layers, reference_outputs
 from .footprints import write_footprints
@@ -42,9 +43,9 @@ def side_layers(result: Result) -> list[Layer]:
     """Any control points, and the layers that stay switched off."""
     paths, in_metres = result["outputs"], partial(draw_uncertainty, unit="m")
     further = {
-        "pairs": ("DSM pairs", partial(draw_pair_counts, most=len(result.get("pairs", ())) or 1)),
-        "disagreement": ("DSM disagreement", in_metres),
-        "uncertainty": ("DSM uncertainty", in_metres),
+        "pairs": (tr("DSM pairs"), partial(draw_pair_counts, most=len(result.get("pairs", ())) or 1)),
+        "disagreement": (tr("DSM disagreement"), in_metres),
+        "uncertainty": (tr("DSM uncertainty"), in_metres),
     }
     hidden = [
         Layer(paths[key], name, draw, visible=False) for key, (name, draw) in further.items() if key in paths
@@ -52,7 +53,9 @@ def side_layers(result: Result) -> list[Layer]:
     if "points" not in paths:
         return hidden
     return [
-        Layer(paths["points"], "Control points", partial(draw_residuals, field="after_m"), is_vector=True),
+        Layer(
+            paths["points"], tr("Control points"), partial(draw_residuals, field="after_m"), is_vector=True
+        ),
         *hidden,
     ]
 
@@ -77,6 +80,6 @@ class DsmAlgorithm(EngineAlgorithm):
         paths = result["outputs"]
         if "footprints" in paths:
             return [
-                Layer(paths["footprints"], "Footprints", draw_footprints, is_vector=True, keeps_name=True)
+                Layer(paths["footprints"], tr("Footprints"), draw_footprints, is_vector=True, keeps_name=True)
             ]
         return [*reference_layers(result), *side_layers(result), *surface_layers(result)]

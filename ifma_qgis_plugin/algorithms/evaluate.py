@@ -11,6 +11,7 @@ from ifma.options import COMMANDS
 from ..engine.runner import Result
 from ..layers import Layer
 from ..styles import draw_as_styled, draw_residuals, draw_zones
+from ..translation import tr
 from .base import OUTPUT, EngineAlgorithm
 from .outputs import REPORT, SECONDS, Output, file, folder, number, optional, page, raster, text, vector
 
@@ -55,20 +56,20 @@ def _evaluation_layers(evaluation: Result) -> list[Layer]:
         return [
             layer(
                 paths["points"],
-                f"Error at check points{suffix}",
+                tr("Error at check points") + suffix,
                 partial(draw_residuals, field="error_m"),
                 is_vector=True,
             )
         ]
     maps = [
-        layer(paths["regions"], f"Hard regions{suffix}", draw_as_styled, visible=False),
-        layer(paths["error"], f"Signed error{suffix}", draw_as_styled, visible=False),
-        layer(paths["absolute_error"], f"Absolute error{suffix}", draw_as_styled),
+        layer(paths["regions"], tr("Hard regions") + suffix, draw_as_styled, visible=False),
+        layer(paths["error"], tr("Signed error") + suffix, draw_as_styled, visible=False),
+        layer(paths["absolute_error"], tr("Absolute error") + suffix, draw_as_styled),
     ]
     if "zones" not in paths:
         return maps
     draw = partial(draw_zones, scale=SCALES[evaluation["kind"]], palette=evaluation["palette"])
-    return [layer(paths["zones"], f"Error by zone{suffix}", draw, is_vector=True), *maps]
+    return [layer(paths["zones"], tr("Error by zone") + suffix, draw, is_vector=True), *maps]
 
 
 class EvaluateAlgorithm(EngineAlgorithm):

@@ -19,6 +19,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ..translation import tr
 from .vectors import vector_file
 
 
@@ -48,7 +49,9 @@ def raster_file(value: Any, context: QgsProcessingContext) -> str:
     if layer is None:
         return str(Path(value).absolute())
     if layer.providerType() != "gdal":
-        raise QgsProcessingException(f"The layer {layer.name()} is not a file. Choose an image file.")
+        raise QgsProcessingException(
+            tr("The layer {} is not a file. Choose an image file.").format(layer.name())
+        )
     parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
     if parts.get("layerName") or parts.get("vsiPrefix"):  # The path alone would name the container.
         return layer.source()

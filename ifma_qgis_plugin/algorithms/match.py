@@ -9,6 +9,7 @@ from ifma.options import COMMANDS
 from ..engine.runner import Result
 from ..layers import Layer
 from ..styles import draw_disparity, draw_uncertainty
+from ..translation import tr
 from .base import STEPS_GROUP, EngineAlgorithm
 from .evaluate import DISPARITY_FIGURES, reference_layers, reference_outputs
 from .outputs import MATCHER_OUTPUTS, RANGE_OUTPUTS, REPORT, SECONDS, number, text
@@ -33,8 +34,10 @@ class MatchAlgorithm(EngineAlgorithm):
         draw_error = partial(draw_uncertainty, unit="px")
         return [
             *reference_layers(result),
-            Layer(paths["uncertainty"], "Disparity uncertainty", draw_error, visible=False),
+            Layer(paths["uncertainty"], tr("Disparity uncertainty"), draw_error, visible=False),
             Layer(
-                paths["output"], "Disparity", partial(draw_disparity, range_px=result["disparity_range_px"])
+                paths["output"],
+                tr("Disparity"),
+                partial(draw_disparity, range_px=result["disparity_range_px"]),
             ),
         ]

@@ -7,6 +7,7 @@ from ifma.options import COMMANDS
 from ..engine.runner import Result
 from ..layers import Layer
 from ..styles import draw_disparity, draw_image, draw_occlusion
+from ..translation import tr
 from .base import STEPS_GROUP, EngineAlgorithm
 from .outputs import CONVERGENCE, RANGE_OUTPUTS, file, number, optional, raster
 
@@ -31,11 +32,12 @@ class RectifyAlgorithm(EngineAlgorithm):
 
     def layers(self, result: Result) -> list[Layer]:
         paths = result["outputs"]
-        images = [Layer(paths[side], f"Rectified {side}", draw_image) for side in ("left", "right")]
+        names = {"left": tr("Rectified left"), "right": tr("Rectified right")}
+        images = [Layer(paths[side], name, draw_image) for side, name in names.items()]
         if "truth" not in paths:
             return images
         return [
-            Layer(paths["occlusion"], "Occlusion", draw_occlusion),
-            Layer(paths["truth"], "True disparity", draw_disparity),
+            Layer(paths["occlusion"], tr("Occlusion"), draw_occlusion),
+            Layer(paths["truth"], tr("True disparity"), draw_disparity),
             *images,
         ]

@@ -11,13 +11,14 @@ from qgis.PyQt.QtWidgets import QComboBox, QVBoxLayout, QWidget
 from ifma.evaluation.curves import CURVE_COLOURS, curves_of
 from ifma.evaluation.scales import FIGURE_LABELS
 
+from ..translation import tr
 from .curve_plot import Chart, Curve, CurvePlot
 from .export import plots_export_button
 from .launching import open_page
 from .widgets import GAP_PX, Card, Cards, button, plain_label, qgis_icon, row_of
 
 # The outputs that have a figure but no curve.
-_CARDS = {"initial": "First estimate", "aligned mono": "Aligned mono"}
+_CARDS = {"initial": tr("First estimate"), "aligned mono": tr("Aligned mono")}
 _DECIMALS = {"epe": 3, "d1": 2}
 
 
@@ -37,9 +38,9 @@ class BenchmarkPage(QWidget):
         choices = row_of(
             self.model,
             self.figure,
-            button("", qgis_icon("mActionAddHtml"), "Open the benchmark's report", self._open_report),
-            plots_export_button(self, {"Iterations": self.errors, "Worse pairs": self.worse}),
-            button("", qgis_icon("mIconClose"), "Close the benchmark", self.closed.emit),
+            button("", qgis_icon("mActionAddHtml"), tr("Open the benchmark's report"), self._open_report),
+            plots_export_button(self, {tr("Iterations"): self.errors, tr("Worse pairs"): self.worse}),
+            button("", qgis_icon("mIconClose"), tr("Close the benchmark"), self.closed.emit),
         )
         choices.setStretch(0, 1)
         column = QVBoxLayout(self, spacing=GAP_PX)
@@ -63,22 +64,26 @@ class BenchmarkPage(QWidget):
     def _show_choice(self) -> None:
         model, figure = self._models[self.model.currentIndex()], self.figure.currentData()
         rows, label = model["iterations"], FIGURE_LABELS[figure]
-        scored = {_CARDS[row["output"]]: row for row in rows if row["output"] in _CARDS} | {"Final": model}
+        scored = {_CARDS[row["output"]]: row for row in rows if row["output"] in _CARDS} | {
+            tr("Final"): model
+        }
         cards = [Card(name, [(_text(row[figure], figure), None)]) for name, row in scored.items()]
         if model.get("dsm_mae") is not None:
             spread = "" if model["dsm_deviation"] is None else f" ± {model['dsm_deviation']:.2f}"
-            cards.append(Card("DSM MAE", [(f"{model['dsm_mae']:.2f}{spread} m", None)]))
-        self.cards.show_cards([*cards, Card("Time (ms)", [(f"{model['milliseconds']:,.0f}", None)])])
+            cards.append(Card(tr("DSM MAE"), [(f"{model['dsm_mae']:.2f}{spread} m", None)]))
+        self.cards.show_cards([*cards, Card(tr("Time (ms)"), [(f"{model['milliseconds']:,.0f}", None)])])
         absence = (
-            "No true disparity was scored." if model["epe"] is None else "This matcher has no iterations."
+            tr("No true disparity was scored.")
+            if model["epe"] is None
+            else tr("This matcher has no iterations.")
         )
         for plot, title, key in (
-            (self.errors, f"{label} after each iteration", figure),
-            (self.worse, "Pairs worse than after the last plain iteration (%)", f"pairs_worse_{figure}"),
+            (self.errors, tr("{} after each iteration").format(label), figure),
+            (self.worse, tr("Pairs worse than after the last plain iteration (%)"), f"pairs_worse_{figure}"),
         ):
             named = zip(curves_of(rows, key).items(), cycle(CURVE_COLOURS))
             curves = [Curve(points, colour, name) for (name, points), colour in named]
-            plot.show_chart(Chart(title, "Iteration", curves, absence=absence))
+            plot.show_chart(Chart(title, tr("Iteration"), curves, absence=absence))
 
     def _open_report(self) -> None:
         open_page(self._folder / "report.html", self.status.setText)

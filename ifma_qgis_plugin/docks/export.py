@@ -57,7 +57,7 @@ def export_button(parent: QWidget, entries: dict[tuple[str, str], Callable[[Path
     made.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     menu = QMenu(made)
     for (what, suffix), write in entries.items():
-        action = menu.addAction(f"{what} as {suffix.upper()}…")
+        action = menu.addAction(tr("{} as {}…").format(what, suffix.upper()))
         action.triggered.connect(lambda _, choice=(what, suffix, write): _ask_and_write(parent, *choice))
     made.setMenu(menu)
     return made

@@ -16,6 +16,7 @@ import pyqtgraph as pg
 
 from ifma.evaluation.scales import DSM, Scale
 
+from ..translation import tr
 from .theme import Theme, faded
 
 Numbers = Union[np.ndarray, list[float]]
@@ -126,7 +127,7 @@ class Plot(pg.PlotWidget):
 
 
 def value_label(scale: Scale) -> str:
-    return f"{'Height' if scale is DSM else 'Disparity'} ({scale.unit})"
+    return f"{tr('Height') if scale is DSM else tr('Disparity')} ({scale.unit})"
 
 
 def shortened(name: str) -> str:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ifma.errors import InputError
 
+from ..translation import tr
+
 
 class MetricsLog:
     def __init__(self, folder: Path) -> None:
@@ -22,7 +24,7 @@ class MetricsLog:
         try:
             new = [json.loads(line) for line in content[len(self._parsed) :].splitlines()]
         except ValueError:
-            raise InputError(f"{self._path} is damaged.") from None
+            raise InputError(tr("{} is damaged.").format(self._path)) from None
         self._parsed, self._lines = content, self._lines + new
         return self._lines
 

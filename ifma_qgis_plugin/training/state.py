@@ -11,6 +11,7 @@ from typing import Any
 from ifma.errors import InputError
 from ifma.io.reports import read_report
 
+from ..translation import tr
 from .metrics import MetricsLog, having
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -109,5 +110,5 @@ def _notes_of(checkpoint: Path) -> dict:
     except (ValueError, KeyError, TypeError):
         notes = {}
     if not {"request", "recipe"} <= set(notes):
-        raise InputError(f"{checkpoint} is not a checkpoint of IFMA Stereo.")
+        raise InputError(tr("{} is not a checkpoint of IFMA Stereo.").format(checkpoint))
     return notes

@@ -9,6 +9,7 @@ from ifma.options import COMMANDS
 from ...engine.runner import Result
 from ...layers import Layer
 from ...styles import draw_heights, draw_image
+from ...translation import tr
 from ..base import EngineAlgorithm
 from ..dsm import side_layers
 from ..outputs import ALIGNMENT_OUTPUTS, CONTROL_POINTS, REPORT, SECONDS, optional, raster, text
@@ -24,7 +25,7 @@ DATUM = text("VERTICAL_DATUM", "Heights are above", "vertical_datum")
 
 def moved_layers(result: Result, name: str, limits: list[float], unit: str = "m") -> list[Layer]:
     paths = result["outputs"]
-    ortho = [Layer(paths["ortho"], "Orthoimage", draw_image, visible=False)] if "ortho" in paths else []
+    ortho = [Layer(paths["ortho"], tr("Orthoimage"), draw_image, visible=False)] if "ortho" in paths else []
     heights = Layer(paths["output"], name, partial(draw_heights, range_m=limits, unit=unit), shaded=True)
     return [*side_layers(result), *ortho, heights]
 
@@ -38,4 +39,4 @@ class AlignAlgorithm(EngineAlgorithm):
         return [*super().tags(), "register", "coregistration", "lidar", "gcp", "control points"]
 
     def layers(self, result: Result) -> list[Layer]:
-        return moved_layers(result, "Aligned DSM", result["height_range_m"])
+        return moved_layers(result, tr("Aligned DSM"), result["height_range_m"])

@@ -9,6 +9,7 @@ from ifma.options import COMMANDS
 from ...engine.runner import Result
 from ...layers import Layer
 from ...styles import draw_as_styled, draw_uncertainty, draw_verdicts
+from ...translation import tr
 from ..base import EngineAlgorithm
 from ..outputs import ALIGNMENT_OUTPUTS, REPORT, SECONDS, file, number, optional, raster, vector
 from .align import FINISHING_GROUP
@@ -41,15 +42,18 @@ class DifferenceAlgorithm(EngineAlgorithm):
     def layers(self, result: Result) -> list[Layer]:
         paths = result["outputs"]
         zones = (
-            [Layer(paths["zones"], "Change by polygon", draw_verdicts, is_vector=True)]
+            [Layer(paths["zones"], tr("Change by polygon"), draw_verdicts, is_vector=True)]
             if "zones" in paths
             else []
         )
         return [
             *zones,
             Layer(
-                paths["threshold"], "Detection threshold", partial(draw_uncertainty, unit="m"), visible=False
+                paths["threshold"],
+                tr("Detection threshold"),
+                partial(draw_uncertainty, unit="m"),
+                visible=False,
             ),
-            Layer(paths["detected"], "Detected change", draw_as_styled, visible=False),
-            Layer(paths["output"], "Height change", draw_as_styled),
+            Layer(paths["detected"], tr("Detected change"), draw_as_styled, visible=False),
+            Layer(paths["output"], tr("Height change"), draw_as_styled),
         ]

@@ -11,6 +11,7 @@ from ifma.options import COMMANDS
 from ...engine.runner import Result
 from ...layers import Layer
 from ...styles import draw_cloud
+from ...translation import tr
 from ..base import LOAD_LAYERS, EngineAlgorithm
 from ..outputs import REPORT, SECONDS, number, optional
 from .align import DATUM, FINISHING_GROUP, MOVED_LAYERS, moved_layers
@@ -40,8 +41,10 @@ class ExportAlgorithm(EngineAlgorithm):
 
     def layers(self, result: Result) -> list[Layer]:
         if result["format"] == "raster":
-            name = "Height above the ground" if result["vertical_datum"] == "ground" else "Exported DSM"
+            name = (
+                tr("Height above the ground") if result["vertical_datum"] == "ground" else tr("Exported DSM")
+            )
             return moved_layers(result, name, result["height_range"], result["unit"])
         if "pdal" not in QgsProviderRegistry.instance().providerList():  # Debian's QGIS reads no LAZ.
             return []
-        return [Layer(result["outputs"]["output"], "Point cloud", draw_cloud, is_cloud=True)]
+        return [Layer(result["outputs"]["output"], tr("Point cloud"), draw_cloud, is_cloud=True)]
