@@ -71,10 +71,8 @@ def test_crops_of_either_polarity_have_labels_where_the_images_match(write, arra
     assert [own.polarity for own in facts.values()] == ["positive", "negative"]
     assert [own.row_offset_px for own in facts.values()] == pytest.approx([0, 2], abs=0.1)
     recipe = replace(COMPACT, batch_size=8, crop_height=96, crop_width=128, range_px=range_px)
-    source, rng = (
-        StoredCrops(split_pairs(dataset.pairs, "auto"), facts, recipe, colour),
-        np.random.default_rng(0),
-    )
+    source = StoredCrops(split_pairs(dataset.pairs, "auto"), facts, recipe, colour)
+    rng = np.random.default_rng(0)
     crops = source.crops(rng, 0)
     batch = batch_of(rng, crops, 256, InputMaker(NetworkConfig(colour=colour), torch.device("cpu")))
     for hints, truth, visible, crop in zip(

@@ -87,10 +87,8 @@ def test_the_order_of_a_pair_does_not_matter(scene, rasters, tmp_path):
 @pytest.mark.parametrize("coarse", [0, 1])
 def test_pan_matches_colour_of_a_third_of_its_resolution(town, rasters, tmp_path, coarse):
     views = [town["view_1"], town["view_2"]]
-    camera, small = (
-        rasters.camera(views[coarse]),
-        cv2.resize(rasters.read(views[coarse]), (128, 128), interpolation=cv2.INTER_AREA),
-    )
+    camera = rasters.camera(views[coarse])
+    small = cv2.resize(rasters.read(views[coarse]), (128, 128), interpolation=cv2.INTER_AREA)
     shrunk = replace(camera, pixel_offset=(camera.pixel_offset - 1) / 3, pixel_scale=camera.pixel_scale / 3)
     views[coarse] = rasters.write(tmp_path / "colour.tif", np.stack([small, small // 2, small + 90]), shrunk)
     result = ifma.dsm(*views, output=tmp_path / "dsm.tif")

@@ -61,11 +61,9 @@ def test_the_volume_peaks_at_a_planted_negative_shift():
 def test_attention_equals_the_naive_formula(monkeypatch, most_scores, own, other, shift, reach):
     monkeypatch.setattr(attention, "_MOST_SCORES", most_scores)
     layer, tokens, others = RelativeAttention(16), torch.randn(3, own, 16), torch.randn(3, other, 16)
-    query, key, value = (
-        layer.query(layer.norm(tokens)),
-        layer.key(layer.norm(others)),
-        layer.value(layer.norm(others)),
-    )
+    query = layer.query(layer.norm(tokens))
+    key = layer.key(layer.norm(others))
+    value = layer.value(layer.norm(others))
     expected = torch.zeros_like(tokens)
     for i in range(own):
         admitted = [j for j in range(other) if not reach or reach[0] <= i - j <= reach[1]]
@@ -91,11 +89,9 @@ def test_cross_attention_reads_the_search_range_of_its_own_row_only():
 
 
 def test_the_lookup_interpolates_both_volumes_at_two_levels():
-    geometry, all_pairs, disparity = (
-        torch.randn(1, 8, 2, 6, 8),
-        torch.randn(1, 2, 6, 14),
-        40 * torch.rand(1, 1, 2, 6) - 4,
-    )
+    geometry = torch.randn(1, 8, 2, 6, 8)
+    all_pairs = torch.randn(1, 2, 6, 14)
+    disparity = 40 * torch.rand(1, 1, 2, 6) - 4
     found = PyramidLookup(geometry, all_pairs)(disparity)
     assert found.shape[1] == lookup_width(PAPER) == 162
 
@@ -116,10 +112,8 @@ def test_the_lookup_interpolates_both_volumes_at_two_levels():
 
 
 def test_alignment_recovers_scale_and_offset_without_the_lowest_fifth_or_padding():
-    depth, valid = (
-        torch.rand(3, 1, 20, 30) * torch.tensor([1e-3, 50, 0]).view(3, 1, 1, 1) + 1e-3,
-        torch.ones(3, 1, 20, 30, dtype=bool),
-    )
+    depth = torch.rand(3, 1, 20, 30) * torch.tensor([1e-3, 50, 0]).view(3, 1, 1, 1) + 1e-3
+    valid = torch.ones(3, 1, 20, 30, dtype=bool)
     exact = depth * torch.tensor([4e3, -0.7, 1]).view(3, 1, 1, 1) - 12
     valid[..., 25:] = False
     is_low = depth < depth[..., :25].flatten(1).quantile(0.19, 1).view(3, 1, 1, 1)

@@ -36,10 +36,8 @@ def test_waiting_tiles_of_one_kind_run_together_and_get_their_own_answers():
 
 
 def test_a_batch_equals_its_tiles_alone():
-    matcher, strips = (
-        load_matcher("default", "cpu"),
-        np.random.default_rng(0).standard_normal((2, 32, 96), np.float32),
-    )
+    matcher = load_matcher("default", "cpu")
+    strips = np.random.default_rng(0).standard_normal((2, 32, 96), np.float32)
     batch = [
         matcher._inputs.channels(strip[:, shift : shift + 64], strip)
         for strip, shift in zip(strips, (5, 20), strict=True)

@@ -74,10 +74,8 @@ class DsmTrial:
     def heights_m(self, disparity: np.ndarray) -> np.ndarray:
         """On the reference's cells: the highest point in each, and NaN in those that none falls in."""
         assert self._reference  # nosec B101
-        values, shape = (
-            self._inside_right(disparity[self._box.within(self._whole)]),
-            self._reference.heights_m.shape,
-        )
+        values = self._inside_right(disparity[self._box.within(self._whole)])
+        shape = self._reference.heights_m.shape
         highest = np.full(shape, -np.inf)
         if np.isfinite(values).any():
             points = triangulate(

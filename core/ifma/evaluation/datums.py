@@ -106,8 +106,8 @@ def check_units(reference: Heights, other: Heights, ratio: float | None) -> list
             if abs(own / (heights.metres_per_unit or 1) - 1) < 0.2 and other.metres_per_unit:
                 raise InputError(
                     f"{heights.path} seems to be in metres, though its CRS or unit says otherwise: "
-                    "converted, its "
-                    f"relief is {own:.2f} times the other's. Declare its unit, as with --reference-unit m."
+                    f"converted, its relief is {own:.2f} times the other's. Declare its unit, as with "
+                    "--reference-unit m."
                 )
         for unit, per_metre in _UNITS_PER_METRE.items():
             if heights.metres_per_unit is None and abs(own / per_metre - 1) < 0.2:

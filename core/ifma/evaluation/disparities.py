@@ -89,8 +89,7 @@ class DisparityComparison:
         if image.box.height != self.box.height:
             raise InputError(
                 f"{image.path} has {image.box.height} rows, but {self._reference.path} has "
-                f"{self.box.height}. "
-                "Give the rectified images that were matched."
+                f"{self.box.height}. Give the rectified images that were matched."
             )
         return RectifiedView(image, is_left)
 
@@ -119,8 +118,7 @@ class DisparityComparison:
         if np.linalg.matrix_rank(products[:2, :2]) < 2:
             raise InputError(
                 f"{heights.path} cannot be calibrated: {self._reference.path} is missing or constant "
-                "wherever "
-                "it has heights. Give the heights of this pair, or leave out --heights."
+                "wherever it has heights. Give the heights of this pair, or leave out --heights."
             )
         slope, offset = np.linalg.solve(products[:2, :2], products[:2, 2]).tolist()
         misfit = np.array([slope, offset, -1])

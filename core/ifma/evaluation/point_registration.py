@@ -51,12 +51,10 @@ class PointSearch:
         chosen = sorted(
             scattered(range(len(cells)))[:_MOST_POINTS], key=lambda index: tuple(cells[index, ::-1] // 256)
         )
-        self._dsm, self._cells, self._heights_m, self._reach_m = (
-            dsm,
-            cells[chosen],
-            heights_m[chosen],
-            reach_m,
-        )
+        self._dsm = dsm
+        self._cells = cells[chosen]
+        self._heights_m = heights_m[chosen]
+        self._reach_m = reach_m
         reach = reach_m / dsm.placement.cell_m
         self._step = max(reach / _COARSE_STEPS, 1)
         self._coarse = self._misses(np.zeros(2), self._step, int(np.ceil(reach / self._step)))
@@ -65,10 +63,8 @@ class PointSearch:
         (shifts, misses), count = self._coarse, len(self._cells)
         if count < _FEWEST_POINTS + 2 * tilted or not len(shifts):
             return NO_SHIFT
-        terms, plane = (
-            np.column_stack([np.ones(count), self._cells - self._cells.mean(0)]),
-            np.zeros(count, np.float32),
-        )
+        terms = np.column_stack([np.ones(count), self._cells - self._cells.mean(0)])
+        plane = np.zeros(count, np.float32)
         for _ in range(3 * tilted):
             own = misses[_costs(misses - plane).mean(1).argmin()]
             sizes = np.abs(own - plane - np.nanmedian(own - plane))

@@ -51,11 +51,9 @@ class PointScores:
             zones = Zones(polygons, dsm.placement, dsm.placement.box, len(bands) + 1)
             self._regions += zones.regions
             bands = np.vstack([bands, at_cells(zones.labels, points.cells)])
-        self._cells, self._heights_m, self._names = (
-            points.cells[kept],
-            points.heights_m[kept],
-            points.names[kept],
-        )
+        self._cells = points.cells[kept]
+        self._heights_m = points.heights_m[kept]
+        self._names = points.names[kept]
         self._raw = heights_at(dsm, self._cells) - self._heights_m if kept.any() else np.empty(0)
         if np.isnan(self._raw).all():
             raise InputError(

@@ -174,10 +174,8 @@ class SurfaceComparison:
 
     def _check_units(self, relief_ratio: float | None, progress: Progress) -> None:
         self.notes += check_units(self._reference, self._prediction, relief_ratio)
-        crs, is_declared = (
-            self.placement.crs,
-            self._reference.metres_per_unit or self._prediction.metres_per_unit,
-        )
+        crs = self.placement.crs
+        is_declared = self._reference.metres_per_unit or self._prediction.metres_per_unit
         if crs and "foot" in crs.axis_info[0].unit_name and not is_declared:
             progress.warn(
                 f"{self._reference.path.name} has a CRS in feet, and neither raster declares a height unit, "

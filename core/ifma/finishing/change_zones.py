@@ -63,10 +63,8 @@ class ChangeZones:
     def fields(self) -> dict[str, np.ndarray]:
         """A figure that has no measured cell behind it is NaN."""
         sums, cell_m2 = self._sums.T, self._change.grid.cell_m**2
-        cells, measured = (
-            sums[_CELLS] + self._cells_outside,
-            np.where(sums[_MEASURED] > 0, sums[_MEASURED], np.nan),
-        )
+        cells = sums[_CELLS] + self._cells_outside
+        measured = np.where(sums[_MEASURED] > 0, sums[_MEASURED], np.nan)
         share = sums[_MEASURED] / np.maximum(cells, 1e-9)
         error = np.hypot(
             sums[_ERROR] * self._change.error_of_mean(sums[_MEASURED]), measured * self._offset_error_m

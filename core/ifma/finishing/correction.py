@@ -131,8 +131,7 @@ def check_tilt_is_fixed(places_m: np.ndarray, grid: Placement, reference: object
     if len(places_m) < 3 or _extrapolation(places_m, grid) > 10 * _FURTHEST_EXTRAPOLATION:
         raise InputError(
             f"{reference} has heights only along a line or in a small part of the DSM, which cannot fix a "
-            "tilt. "
-            "Leave out --tilt."
+            "tilt. Leave out --tilt."
         )
 
 

@@ -67,8 +67,7 @@ def open_dsm(path: str | os.PathLike, files: ExitStack) -> Dsm:
             elif name == "filled" and report_of(image.path):
                 raise InputError(
                     f"{file} does not flag the cells of {image.path.name}, so filled ones cannot be told. "
-                    "Crop or "
-                    "warp both alike, or remove it."
+                    "Crop or warp both alike, or remove it."
                 )
     return Dsm(heights, layers, report_of(image.path))
 
@@ -87,8 +86,7 @@ def placed_heights(image: Image) -> HeightRaster:
     if crs and "foot" in crs.axis_info[0].unit_name and not heights.metres_per_unit:
         raise InputError(
             f"{image.path} has a CRS in feet, and heights of no stated unit. Declare it, as with gdal_edit "
-            "-units "
-            "feet, or -units m."
+            "-units feet, or -units m."
         )
     check_nodata(image, likely_nodata(image))
     return heights

@@ -58,10 +58,9 @@ def export_grid(
         )
     if grid.box.area > MOST_CELLS or grid.cell_m < _FINEST_SHARE * own.cell_m:
         raise InputError(
-            f"The export of {dsm.path} would have {grid.box.area:,} cells of {grid.cell_m:.3g} m. The "
-            "limits are "
-            f"{MOST_CELLS // 10**9} billion cells, and {_FINEST_SHARE * own.cell_m:.3g} m. Give a coarser "
-            "--resolution."
+            f"The export of {dsm.path} would have {grid.box.area:,} cells of {grid.cell_m:.3g} m. The limits "
+            f"are {MOST_CELLS // 10**9} billion cells, and {_FINEST_SHARE * own.cell_m:.3g} m. Give a "
+            "coarser --resolution."
         )
     return grid
 

@@ -78,8 +78,7 @@ class Patches:
         if not overlap.area:
             raise InputError(
                 f"{dsm.heights.path} and {reference.path} do not overlap. Give two surfaces of the same "
-                "place, and "
-                "check both CRSs."
+                "place, and check both CRSs."
             )
         cell_m = reference.placement.cropped(overlap).cell_m
         joined = max(round(self._own.cell_m / cell_m), int(np.ceil(reach_m / _LONGEST_REACH_PX / cell_m)), 1)

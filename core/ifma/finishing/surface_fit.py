@@ -143,8 +143,7 @@ class SurfaceFit:
         if len(clutter) < _FEWEST_SAMPLES:
             raise InputError(
                 f"{self._dsm.path} and {self._reference.path} share too few cells of stable ground to fit "
-                "on. Give a "
-                "finer or a larger reference, and check any masks."
+                "on. Give a finer or a larger reference, and check any masks."
             )
         return _Samples(cells.T, heights, slopes.transpose(0, 2, 1), clutter)
 

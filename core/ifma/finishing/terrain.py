@@ -66,14 +66,12 @@ def given_ground(
     ):
         raise InputError(
             f"The lowest parts of {dsm.path} lie {low_m:+.1f} m from {terrain.path}, so the two differ in "
-            "datum, "
-            "unit or placement. First place the DSM on the terrain with 'align'."
+            "datum, unit or placement. First place the DSM on the terrain with 'align'."
         )
     if low_m > _FLOATING_M:
         progress.warn(
             f"Even the lowest parts of {dsm.path.name} lie {low_m:.1f} m above {terrain.path.name}. Unless "
-            "it is all "
-            "forest, first place the DSM on the terrain with 'align'."
+            "it is all forest, first place the DSM on the terrain with 'align'."
         )
     return ground, notes
 
@@ -156,10 +154,8 @@ def _filled(heights: np.ndarray) -> np.ndarray:
     known = np.isfinite(heights)
     if known.all():
         return heights
-    values, half = (
-        np.where(known, heights, np.float32(0)),
-        tuple(-(-side // 2) for side in heights.shape[::-1]),
-    )
+    values = np.where(known, heights, np.float32(0))
+    half = tuple(-(-side // 2) for side in heights.shape[::-1])
     total, share = (
         cv2.resize(own, half, interpolation=cv2.INTER_AREA) for own in (values, known.astype(np.float32))
     )

@@ -39,6 +39,11 @@ def split_unit(heading: str) -> tuple[str, str]:
     return re.sub("[^a-z0-9]", "", text[: unit.start()] if unit else text), unit[1] if unit else ""
 
 
+def names_ellipsoid(heading: str) -> bool:
+    """`Ell. height` and `h_ell` do, and `well_level` does not."""
+    return bool(re.match(rf"(point|coord)?({_HEIGHT})?ell|.*ellips", split_unit(heading)[0]))
+
+
 def columns_for(role: str, headings: Sequence[str]) -> list[int]:
     names = [split_unit(heading)[0] for heading in headings]
     return [index for index, name in enumerate(names) if name and re.fullmatch(_ROLES[role], name)]
@@ -99,8 +104,7 @@ class PointTable:
                     raise InputError(
                         f"Line {self._rows[row][0]} of {self._path} has {text[:30]!r} under "
                         f"{self.headings[columns[column]]}, which {error}. Write numbers with a decimal "
-                        "point "
-                        "and no thousands separator."
+                        "point and no thousands separator."
                     ) from None
         return values
 

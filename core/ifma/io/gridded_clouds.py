@@ -86,10 +86,8 @@ class GriddedCloud(PlacedHeights):
             return tile.crs or near.crs
 
         bounds = {crs: bounds_in(near, crs, margin_m, path) for crs in set(map(flat_crs, tiles))}
-        paths, tiles = (
-            [tile.path for tile in tiles],
-            [tile for tile in tiles if _meet(tile.corners, bounds[flat_crs(tile)]) and tile.count],
-        )
+        paths = [tile.path for tile in tiles]
+        tiles = [tile for tile in tiles if _meet(tile.corners, bounds[flat_crs(tile)]) and tile.count]
         if not tiles:
             raise InputError(
                 f"{path} does not overlap the DSM. Give a cloud of the same place, and check its CRS."

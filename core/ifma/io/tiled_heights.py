@@ -59,8 +59,7 @@ class TiledHeights(PlacedHeights):
             if seen.setdefault(box, tile.path) != tile.path:
                 raise InputError(
                     f"{seen[box]} and {tile.path} cover the same ground, so they are not tiles of one "
-                    "surface. "
-                    "Give a folder that holds only the heights to use."
+                    "surface. Give a folder that holds only the heights to use."
                 )
         unit = next((tile.metres_per_unit for tile in tiles if tile.metres_per_unit), None)
         if unit not in (None, 1) and (silent := [tile.path for tile in tiles if not tile.metres_per_unit]):

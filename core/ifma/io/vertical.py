@@ -53,8 +53,7 @@ def choose_vertical(geoid: str | None, area: np.ndarray) -> Vertical:
     if not is_usable:
         raise InputError(
             f"--geoid {geoid} is neither a file nor a vertical CRS in metres. Give EGM96, EGM2008, a code "
-            "such as "
-            "EPSG:5720, or a geoid grid."
+            "such as EPSG:5720, or a geoid grid."
         )
     datum = Datum(crs.datum.name, crs)  # type: ignore[union-attr]
     return Vertical(datum, geoid_of(datum, area, f"--geoid {geoid}"))

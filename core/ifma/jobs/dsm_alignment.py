@@ -68,6 +68,5 @@ class AlignTarget:
             except InputError as error:
                 raise InputError(
                     f"{error} The finished tiles are kept: repeat the command without --align-to, and give "
-                    "the "
-                    "options to 'align'."
+                    "the options to 'align'."
                 ) from error

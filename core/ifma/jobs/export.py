@@ -80,18 +80,14 @@ def export(
             inputs += model.files
         with staged(outputs, inputs, overwrite, left_over(outputs)) as paths, ExitStack() as scratch:
             if above_ground and not ground:
-                ground, notes = (
-                    extracted_ground(surface.heights, paths["output"], scratch, run),
-                    ["The terrain was extracted with Bulldozer."],
-                )
+                ground = extracted_ground(surface.heights, paths["output"], scratch, run)
+                notes = ["The terrain was extracted with Bulldozer."]
             convert = partial(_converted, grid, vertical, ground)
             delivery = Delivery(surface, grid, grid.to(surface.heights.placement), convert, not no_fill)
             if is_cloud:
                 source_of_colour, note = _colour_source(surface, grid, colour, files)
-                sample, notes = (
-                    _write_cloud(delivery, source_of_colour, vertical, paths["output"], target, run),
-                    [*notes, note],
-                )
+                sample = _write_cloud(delivery, source_of_colour, vertical, paths["output"], target, run)
+                notes.append(note)
             else:
                 layers = dsm_layers(kept, vertical.datum, vertical.unit)
                 sample = write_layers(delivery, paths, layers, vertical.datum, run, _SPAN)
@@ -117,9 +113,8 @@ def _check_request(target: Path, is_cloud: bool, above_ground: bool, options: di
     )
     if above_ground and has_datum:
         raise InputError(
-            "Height above the ground has no vertical datum. Leave out --from-geoid and any vertical part "
-            "of --crs, "
-            "and give --geoid only as the datum of a --terrain."
+            "Height above the ground has no vertical datum. Leave out --from-geoid and any vertical part of "
+            "--crs, and give --geoid only as the datum of a --terrain."
         )
     if is_cloud:
         import_laspy(target)

@@ -91,8 +91,7 @@ class PatchInputs:
             if stems.count(view.path.stem.lower()) > 1:
                 raise InputError(
                     f"Two images are named {view.path.stem}, and their outputs would be too. Rename one, or "
-                    "give "
-                    "them in separate runs."
+                    "give them in separate runs."
                 )
             for note in view.notes:
                 progress.warn(note)
@@ -124,9 +123,8 @@ class PatchInputs:
             pixel_m = placement.cell_m
         if not pixel_m:
             self._progress.warn(
-                f"{view.path.name} has neither an RPC nor a CRS, so its pixels are taken as "
-                f"{_USUAL_PIXEL_M} m. "
-                "--pixel-size says otherwise."
+                f"{view.path.name} has neither an RPC nor a CRS, so its pixels are taken as {_USUAL_PIXEL_M} "
+                "m. --pixel-size says otherwise."
             )
         return [Patch(view, box, pixel_m or _USUAL_PIXEL_M, camera) for box in view.box.tiles(PATCH_PX)]
 

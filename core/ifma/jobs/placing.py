@@ -180,9 +180,8 @@ class Placing:
         self._progress.warn(
             f"{self._reference.name} declares no vertical datum, and seems to be above the "
             f"{'geoid' if own == ELLIPSOID else 'ellipsoid'}: the DSM rose {up_m:+.1f} m, and the geoid's "
-            "height here "
-            f"is about {geoid_m:+.1f} m. The DSM now shares that datum, and any RPCs allow for it only "
-            "roughly. To keep "
-            "the DSM's own datum, give the reference's with --geoid or --reference-crs in 'align'."
+            f"height here is about {geoid_m:+.1f} m. The DSM now shares that datum, and any RPCs allow for "
+            "it only roughly. To keep the DSM's own datum, give the reference's with --geoid or "
+            "--reference-crs in 'align'."
         )
         return Datum(f"undeclared datum of {self._reference.name}"), step_m

@@ -55,10 +55,8 @@ def rectify(
     outputs = folder_files(folder) | (truth_files(folder) if reference else {})
     with ExitStack() as files:
         (first, second), _ = open_views([left, right], options, files)
-        pair, lidar = (
-            checked_pair(first, second, read_area(aoi) if aoi else None),
-            reference and files.enter_context(Image(reference)),
-        )
+        pair = checked_pair(first, second, read_area(aoi) if aoi else None)
+        lidar = reference and files.enter_context(Image(reference))
         truth = reference_dsm(lidar, [pair]) if lidar else None
         inputs = [path for part in (first, second, lidar, pair.area) if part for path in part.files]
         with staged(

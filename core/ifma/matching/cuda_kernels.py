@@ -57,10 +57,8 @@ def scan(
     for step in range(length):
         pixel = start + line * line_stride + step * step_stride
         place = pixel * count + j
-        below, above = (
-            tl.gather(previous, tl.maximum(j - 1, 0), 0),
-            tl.gather(previous, tl.minimum(j + 1, block - 1), 0),
-        )
+        below = tl.gather(previous, tl.maximum(j - 1, 0), 0)
+        above = tl.gather(previous, tl.minimum(j + 1, block - 1), 0)
         cheapest = tl.minimum(
             tl.minimum(previous, tl.minimum(below, above) + step_penalty), tl.load(jumps + pixel)
         )

@@ -26,11 +26,9 @@ class NetworkMatcher(Matcher):
     has_steps = True
 
     def __init__(self, network: StereoNetwork, name: str, device: torch.device) -> None:
-        self._network, self._device, self._inputs = (
-            network.eval().to(device),
-            device,
-            InputMaker(network.config, device),
-        )
+        self._network = network.eval().to(device)
+        self._device = device
+        self._inputs = InputMaker(network.config, device)
         self.name, self.device, self.colour = name, str(device), network.config.colour
         self.notices = tuple(filter(None, [self._inputs.notice]))
         self._budget = int(0.8 * free_bytes(device)) if device.type == "cuda" else _PROCESSOR_BYTES

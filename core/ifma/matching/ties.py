@@ -105,10 +105,8 @@ def _correlate(
     determinant = xx * yy - xy * xy
     if determinant <= 0.04 * (xx + yy) ** 2:
         return None
-    dx, dy = (
-        (yy * (f - d) - xy * (h - b)) / (2 * determinant),
-        (xx * (h - b) - xy * (f - d)) / (2 * determinant),
-    )
+    dx = (yy * (f - d) - xy * (h - b)) / (2 * determinant)
+    dy = (xx * (h - b) - xy * (f - d)) / (2 * determinant)
     return np.array([first_x + radius + column + dx, first_y + radius + row + dy])
 
 

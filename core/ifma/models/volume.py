@@ -55,10 +55,8 @@ class _Level(nn.Module):
 class Aggregation(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        inputs, width = (
-            config.correlation_groups + EVIDENCE_WIDTH * config.sgm_evidence,
-            config.geometry_width,
-        )
+        inputs = config.correlation_groups + EVIDENCE_WIDTH * config.sgm_evidence
+        width = config.geometry_width
         self.embed = nn.Linear(inputs, width)
         self.gate = nn.Conv2d(config.fine_width, inputs, 1)
         self.hourglass = _Level(inputs, width, config.hourglass_widths, config.feature_widths[1:])

@@ -21,11 +21,9 @@ class Mosaic:
     """`cells` is the least box of the grid's cells that holds every piece."""
 
     def __init__(self, pieces: Sequence[PlacedPiece], grid: MapGrid, fill: bool, is_fused: bool) -> None:
-        self._pieces, self._factor, self._fill = (
-            [piece for piece in pieces if piece.box],
-            grid.subdivision,
-            fill,
-        )
+        self._pieces = [piece for piece in pieces if piece.box]
+        self._factor = grid.subdivision
+        self._fill = fill
         corners = np.array([piece.box.corners for piece in self._pieces if piece.box])
         self._lows, self._highs = corners.min(1), corners.max(1)
         self.cells = Box.around(corners.reshape(-1, 2) // self._factor)
@@ -62,10 +60,8 @@ class Mosaic:
         if self._fill:
             holes = np.zeros_like(surface.hidden)
             holes[inner] = surface.hidden[inner] & np.isnan(heights[inner])
-            donors, layers = (
-                find_donors(heights, holes, GROUND_SIDE, _HIDDEN_REACH),
-                surface.layers.reshape(LAYERS, -1),
-            )
+            donors = find_donors(heights, holes, GROUND_SIDE, _HIDDEN_REACH)
+            layers = surface.layers.reshape(LAYERS, -1)
             layers[:, donors.holes] = layers[:, donors.sources]
             layers[UNCERTAINTY, donors.holes] += 0.25 * donors.spread
             layers[FILLED, donors.holes] = 1

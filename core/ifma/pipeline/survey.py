@@ -92,10 +92,9 @@ def measure(pair: StereoPair, threads: int = 1) -> Survey:
             break
     if not sites:
         raise InputError(
-            f"{pair.names} have too few tie points: under {ENOUGH_TIES} patches match. They may not "
-            "overlap, may show only cloud or water, or their RPCs may be over 50 px apart. Give clear "
-            "views of "
-            f"one place{f', and check that {pair.terrain.path} is in metres' if pair.terrain else ''}."
+            f"{pair.names} have too few tie points: under {ENOUGH_TIES} patches match. They may not overlap, "
+            "may show only cloud or water, or their RPCs may be over 50 px apart. Give clear views of one "
+            f"place{f', and check that {pair.terrain.path} is in metres' if pair.terrain else ''}."
         )
     terrain_m = _around(np.concatenate([site.heights_m for site in sites]))
     # Where no site was, there may be a summit.
@@ -120,16 +119,12 @@ def _measure_site(pair: StereoPair, pixels: np.ndarray) -> Site | None:
     if len(ties) < ENOUGH_TIES:
         return None
     # Over the whole range of heights the affine model is rough, so measure against the cameras.
-    heights_m, seen = (
-        rectification.height_at(ties.disparity),
-        transform(np.linalg.inv(rectification.left), ties.points),
-    )
+    heights_m = rectification.height_at(ties.disparity)
+    seen = transform(np.linalg.inv(rectification.left), ties.points)
     expected_rows = transform(
         rectification.right, pair.cameras[1].project(pair.cameras[0].localise(seen, heights_m))
     )[:, 1]
     offsets = ties.points[:, 1] + ties.row_offset - expected_rows
-    middle, offset_px = (
-        pair.cameras[0].localise(seen.mean(0), float(np.median(heights_m))),
-        float(np.median(offsets)),
-    )
+    middle = pair.cameras[0].localise(seen.mean(0), float(np.median(heights_m)))
+    offset_px = float(np.median(offsets))
     return Site(middle, rectification.pointing_shift(offset_px), heights_m, np.abs(offsets - offset_px))

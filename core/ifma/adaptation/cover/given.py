@@ -110,8 +110,7 @@ def _ground_seen(patch: Patch, layer: object) -> tuple[Placement, np.ndarray]:
         if not (placement and placement.has_degrees):
             raise InputError(
                 f"{patch.view.path} has neither an RPC nor a CRS, so {layer} cannot be placed on it. Give "
-                "land "
-                "cover on the image's own pixels."
+                "land cover on the image's own pixels."
             )
         return placement.cropped(patch.box), np.indices(patch.box.shape, np.float32)[::-1]
     if heights_m is None:

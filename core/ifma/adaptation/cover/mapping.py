@@ -50,8 +50,7 @@ def mapping_by_names(labels: dict[int, str], model: str) -> ClassMapping:
     if missing := [name for name, code in CLASSES.items() if code not in mapping.values()]:
         raise InputError(
             f"{model} has no class named like {missing[0]} ({_listed(labels)}). Give --cover-classes, such "
-            "as "
-            "water=6,trees=5,buildings=8 for OpenEarthMap."
+            "as water=6,trees=5,buildings=8 for OpenEarthMap."
         )
     return mapping
 

@@ -29,9 +29,8 @@ _RULES = (
     "This is a satellite photograph. Show the very same ground {look} The result will be laid over the "
     "original and measured, so every roof edge, wall, road, field boundary and shoreline must stay on its "
     "pixel. Keep the camera, framing and scale. Add, remove and reshape nothing that is built, and keep each "
-    "tree where it stands. Only plants, snow, light and shadows may change. Leave black margins black, "
-    "keep a "
-    "grey photograph grey, and write no text. Answer with the image alone."
+    "tree where it stands. Only plants, snow, light and shadows may change. Leave black margins black, keep "
+    "a grey photograph grey, and write no text. Answer with the image alone."
 )
 _LOOKS = {
     "spring": "on a spring morning: thin, pale new leaves, fresh grass, damp soil and middling shadows.",
@@ -101,8 +100,7 @@ class GeminiSeasons(SeasonSource):
         if self._sent + count > self._most_uploads:
             raise InputError(
                 f"This run would upload {self._sent + count} images to {self.name}, each at a cost. Give "
-                "fewer "
-                f"or smaller images, or raise --most-uploads from {self._most_uploads}."
+                f"fewer or smaller images, or raise --most-uploads from {self._most_uploads}."
             )
 
     def _ask(self, square: np.ndarray, season: str) -> bytes | str:
