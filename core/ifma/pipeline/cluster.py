@@ -87,6 +87,7 @@ class Cluster:
             ) from error
 
     def _outcomes(self, tasks: Sequence[TileTask]) -> Iterator[tuple[TileTask, bytes | Exception]]:
+        from distributed import TimeoutError as NoneFinishedError  # Before Python 3.11, not the built-in one.
         from distributed import wait
 
         waiting, running, seen_s = iter(tasks), dict[Any, TileTask](), time.monotonic()
@@ -106,7 +107,7 @@ class Cluster:
                 return
             try:
                 finished = wait(list(running), _POLL_S, "FIRST_COMPLETED").done
-            except TimeoutError:
+            except NoneFinishedError:
                 continue
             for future in finished:
                 try:
