@@ -133,3 +133,14 @@ def test_two_runs_cannot_write_one_output(refused, tmp_path, name):
         (tmp_path / name).parent.mkdir(exist_ok=True)  # As the first finished tile does.
         assert "another run" in refused(output=tmp_path / name)
         raise KeyboardInterrupt
+
+
+def test_a_run_starts_without_what_a_killed_one_left(tmp_path):
+    outputs = {"output": tmp_path / "a.txt"}
+    with staged(outputs, [], False) as paths:
+        paths["output"].touch()
+    (paths["output"].parent / "scratch").mkdir(parents=True)
+    paths["output"].write_text("half")
+    with staged(outputs, [], True) as paths:
+        assert {path.name for path in paths["output"].parent.iterdir()} == {"lock"}
+        paths["output"].touch()

@@ -79,7 +79,7 @@ def staged(
 
 @contextmanager
 def _staging_folder(main: Path) -> Iterator[Path]:
-    """One run's folder for this output. It takes over what a killed run left."""
+    """One run's folder for this output. It starts empty, whatever a killed run left."""
     name = f".ifma-{hashlib.sha256(os.fsencode(os.path.normcase(main))).hexdigest()[:16]}"
     # In the nearest folder that exists, so that a failed run creates none; unless a run began further up.
     places = [folder / name for folder in main.parents if os.path.lexists(folder)]
@@ -89,6 +89,8 @@ def _staging_folder(main: Path) -> Iterator[Path]:
     lock.acquire()
     _staging_folders.add(staging)
     try:
+        for path in set(staging.iterdir()) - {staging / "lock"}:
+            (shutil.rmtree if path.is_dir() else os.remove)(path)
         yield staging
     finally:
         lock.release()
