@@ -135,3 +135,9 @@ def test_what_cannot_be_exported_rightly_is_refused(dsm, tmp_path, monkeypatch):
     assert not list(tmp_path.glob("out*"))
     result = ifma.export(bare, output=tmp_path / "out.tif", geoid=geoid, from_geoid="ellipsoid")
     assert result["height_range"] == pytest.approx(np.percentile(VILLAGE.heights, (2, 98)) + 29.5, abs=0.01)
+
+
+def test_a_cloud_in_a_projection_that_only_wkt_2_can_state(tmp_path):
+    dsm = write(tmp_path / "dsm.tif", VILLAGE.heights[:40, :40])
+    ifma.export(dsm, output=tmp_path / "a.laz", crs="EPSG:8857")
+    assert laspy.read(tmp_path / "a.laz").header.parse_crs().to_epsg() == 8857

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from ifma import __version__
 from ifma.io.heights import ELLIPSOID, Datum, with_heights
@@ -17,6 +18,14 @@ _WITH_COLOUR = 7
 _UNSTATED_DATUM = Datum(
     "unknown", CRS.from_wkt('VERT_CS["unknown",VERT_DATUM["unknown",2005],UNIT["metre",1],AXIS["Up",UP]]')
 )
+
+
+def _wkt(crs: CRS) -> str:
+    """LAS 1.4 asks for WKT 1. Newer projections have only WKT 2, which is what laspy itself writes."""
+    try:
+        return crs.to_wkt("WKT1_GDAL")
+    except CRSError:
+        return crs.to_wkt()
 
 
 class CloudFile:
@@ -41,7 +50,7 @@ class CloudFile:
             # Readers take z to have the unit of x and y, unless told.
             must_tell = crs.is_projected and crs.axis_info[0].unit_conversion_factor != 1
             whole = with_heights(crs, _UNSTATED_DATUM if must_tell and not (datum and datum.crs) else datum)
-            header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(whole.to_wkt("WKT1_GDAL")))
+            header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(_wkt(whole)))
         if datum == ELLIPSOID:
             header.vlrs.append(
                 laspy.VLR(*ELLIPSOID_RECORD, "Heights: WGS84 ellipsoid", ELLIPSOID.name.encode())
