@@ -196,6 +196,13 @@ def test_a_segformers_classes_go_by_name_or_as_told(plain, rasters, tmp_path):
             rasters.read(ifma.masks(plain, output=tmp_path / "out", **options)["outputs"]["cover_1"])[1:]
             == code
         ).all()
+    # With its own preprocessing, the model gets the plain 8-bit values.
+    (tmp_path / "model" / "preprocessor_config.json").write_text('{"do_rescale": false, "image_std": 1}')
+    source, greatest = load_cover_source(cover_model=tmp_path / "model"), []
+    source.classifier._model.register_forward_pre_hook(lambda _, given: greatest.append(given[0].max()))
+    with View(Source(plain)) as view:
+        source.cover(Patch(view, view.box, 0.5))
+    assert 50 < greatest[0] < 255
     model.segformer.save_pretrained(tmp_path / "encoder")
     with pytest.raises(ifma.InputError, match="lacks"):
         load_cover_source(cover_model=tmp_path / "encoder")

@@ -41,6 +41,11 @@ class OnnxMatcher(Matcher):
             self._session = onnxruntime.InferenceSession(str(path), providers=[(provider, on_card)])
         except Exception as error:  # onnxruntime's errors share no base class.
             raise InputError(f"{path} is not a whole ONNX model ({str(error)[:150]}). {_FORM}") from error
+        if provider not in self._session.get_providers():  # It falls back on the CPU by itself.
+            raise InputError(
+                f"onnxruntime could not start {path} on {device}. Install the CUDA and cuDNN that it needs, "
+                "or give --device cpu."
+            )
         self._inputs = sorted(self._session.get_inputs(), key=lambda own: "right" in own.name.lower())
         if [len(own.shape) for own in self._inputs] != [4, 4]:
             raise InputError(f"{path} does not take two images. {_FORM}")

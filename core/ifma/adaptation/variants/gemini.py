@@ -88,7 +88,9 @@ class GeminiSeasons(SeasonSource):
             if image.exists():
                 yield _draft(season, image.read_bytes(), len(square), patch)
             else:
-                yield Draft(season, None, f"The editor gave no image ({refusal.read_text('utf-8')}).")
+                reason = refusal.read_text("utf-8")
+                remedy = f"To ask again, delete the .refusal files in {self._cache.name}."
+                yield Draft(season, None, f"The editor gave no image ({reason}). {remedy}")
 
     def _entry(self, square: np.ndarray, season: str) -> tuple[Path, Path]:
         """Where the image would be, and where the reason for a refusal."""
@@ -167,7 +169,7 @@ def _draft(season: str, file: bytes, side: int, patch: Patch) -> Draft:
     if answer.shape[0] != answer.shape[1]:
         return Draft(season, None, f"The editor made a square into {answer.shape[1]} x {answer.shape[0]} px.")
     resampling = cv2.INTER_AREA if len(answer) > side else cv2.INTER_CUBIC
-    photograph = cv2.resize(answer, (side, side), interpolation=resampling)[
-        : patch.box.height, : patch.box.width
-    ]
-    return Draft(season, Stretch.of(patch).from_bytes(photograph[..., ::-1]))
+    photograph = cv2.resize(answer, (side, side), interpolation=resampling)
+    return Draft(
+        season, Stretch.of(patch).from_bytes(photograph[: patch.box.height, : patch.box.width, ::-1])
+    )
