@@ -198,3 +198,11 @@ def test_an_ambiguous_table_is_named(tmp_path, text, message):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(ifma.InputError, match=message):
         read_check_points(tmp_path / "p.csv", None, None)
+
+
+@pytest.mark.parametrize(
+    ("heading", "is_ellipsoidal"), [("Ell. height (m)", True), ("h_ell", True), ("well_level", False)]
+)
+def test_a_heading_may_name_the_ellipsoid(tmp_path, heading, is_ellipsoidal):
+    (tmp_path / "a.csv").write_text(f"x,y,{heading}\n1,2,3\n")
+    assert bool(read_check_points(tmp_path / "a.csv", None, heading).datum) == is_ellipsoidal

@@ -12,7 +12,7 @@ from pyproj import CRS
 
 from ifma.errors import InputError
 from ifma.geometry.placement import WGS84
-from ifma.io.csv_points import PointTable, columns_for, height_column, split_unit
+from ifma.io.csv_points import PointTable, columns_for, height_column, names_ellipsoid, split_unit
 from ifma.io.heights import ELLIPSOID, Datum, datum_of, metres_per, metres_per_height_unit
 from ifma.io.images import without_untagged_nodata
 from ifma.io.vectors import read_features
@@ -43,8 +43,8 @@ def read_check_points(source: str | os.PathLike, crs: CRS | None, field: str | N
     crs = crs or own_crs
     if not np.isfinite(without_untagged_nodata(values[:, 2]) + values[:, :2].sum(1)).any():
         raise InputError(f"{path} holds no point with a height. Give x, y and a height for each.")
-    name, unit = split_unit(heading)
-    datum = datum_of(crs) or (ELLIPSOID if "ell" in name else None)
+    unit = split_unit(heading)[1]
+    datum = datum_of(crs) or (ELLIPSOID if names_ellipsoid(heading) else None)
     names = names or [str(number) for number in range(1, len(values) + 1)]
     return CheckPoints(
         path, names, values[:, :2], values[:, 2], crs, metres_per(unit) or metres_per_height_unit(crs), datum
