@@ -11,7 +11,6 @@ from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
-from ..algorithms.editor_key import EDITOR_KEY
 from ..training.live import LiveRun, run_in
 from ..training.models import remember_model
 from ..training.state import RunState
@@ -27,7 +26,7 @@ from .widgets import GAP_PX, button, plain_label, qgis_icon, row_of
 
 _LAST_FOLDER, _LAST_MACHINE = "IFMA/lastRunFolder", "IFMA/lastRunMachine"
 # A checkpoint does not record these, since a run may carry on with others.
-_MACHINE_PARAMETERS = ("DEVICE", "THREADS", "MOST_UPLOADS", EDITOR_KEY)
+_MACHINE_PARAMETERS = ("DEVICE", "THREADS")
 _WARNINGS_SHOWN = 2
 
 
@@ -107,7 +106,7 @@ class TrainingPanel(QWidget):
 
     def _parameters(self) -> dict[str, Any]:
         if run := self._stopped_early:
-            return {**run.parameters, "OUTPUT": str(run.folder)}
+            return {**run.parameters, "OUTPUT": str(run.folder), "OVERWRITE": False}
         chosen = self.form.parameters()
         if not self._shown.notes:
             return chosen
@@ -154,7 +153,7 @@ class TrainingPanel(QWidget):
             self.view.show_state(state)
         self._shown = state
         is_new = not (state.notes or state.report or self._stopped_early)
-        self.form.allow(not is_busy, is_new)
+        self.form.allow(not (is_busy or self._stopped_early), is_new)
         self._start.setVisible(is_new and not is_busy)
         self._start.setEnabled(self.watcher.state is not None)
         self._resume.setVisible(not (is_new or is_busy or state.report))
