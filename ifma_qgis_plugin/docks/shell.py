@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from qgis.gui import QgisInterface, QgsDockWidget
-from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
+from qgis.PyQt.QtCore import QObject, Qt, QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from ..engine.plotting import import_pyqtgraph
@@ -43,6 +43,8 @@ class Dock(QgsDockWidget):
 
     def remove(self) -> None:
         self.set_open(False)
+        for timer in self.findChildren(QTimer):
+            timer.stop()
         for part in self.findChildren(QObject):
             if hasattr(type(part), "shut_down"):
                 part.shut_down()

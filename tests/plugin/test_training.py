@@ -103,6 +103,7 @@ def test_the_log_has_each_validation_once(record, run):
 
 def test_a_run_resumes_after_a_reload_with_its_recorded_options(record, run, dataset):
     assert record["engines_after_unload"] == []
+    assert record["offered_after_reload"] == ["Stop"]
     assert record["reopened"] == {"DATASET": dataset, "MODEL": "default", "STEPS": STEPS, "OUTPUT": str(run)}
     assert record["all_options"] == [RATE, 1, None, None]
     assert record["finished"][:3] == [[], "", "100%"]

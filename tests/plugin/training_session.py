@@ -127,6 +127,9 @@ def reload_while_training():
 def resume_to_the_end():
     panel = training()
     press(panel, "Resume")
+    wait_until(engines)
+    pause(0.6)
+    record["offered_after_reload"] = offered()
     wait_until(lambda: panel.failure.text() or panel.status.text().startswith("Finished"))
     record["finished"] = [
         offered(),
