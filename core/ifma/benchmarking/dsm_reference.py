@@ -10,7 +10,7 @@ from pyproj.exceptions import ProjError
 
 from ifma.errors import InputError
 from ifma.evaluation.classes import Classes
-from ifma.evaluation.datums import datum_change
+from ifma.evaluation.datums import rise_to_datum
 from ifma.evaluation.disparities import check_same_size
 from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box
@@ -69,8 +69,7 @@ def read_reference(path: Path, outline: np.ndarray, viewer: Path) -> ShownRefere
                 f"{path} has no height, outside water and trees, where {viewer} looks. Give the reference "
                 "and the cameras of that place."
             )
-        change = datum_change(ELLIPSOID, viewer, reference, outline, None)
-    to_datum = change[0] if change else lambda degrees: np.zeros(len(degrees))
+        to_datum = rise_to_datum(ELLIPSOID, viewer, reference, outline)
     low_m, high_m = (float(end(heights_m) - to_datum(outline).mean()) for end in (np.nanmin, np.nanmax))
     blanked = None if kept is None else 100 * float(1 - kept[np.isfinite(heights_m)].mean())
     return ShownReference(scored_m, reference.placement.cropped(window), to_datum, (low_m, high_m), blanked)

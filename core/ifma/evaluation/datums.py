@@ -80,6 +80,12 @@ def datum_change(
     return lambda degrees: source(degrees) - target(degrees), sentence
 
 
+def rise_to_datum(datum: Datum | None, name: Path, reference: Heights, area: np.ndarray) -> Mapping:
+    """As `datum_change` with no grid given, and 0 where nothing is to be converted."""
+    change = datum_change(datum, name, reference, area, None)
+    return change[0] if change else lambda degrees: np.zeros(len(degrees))
+
+
 def relief_ratio(reference: np.ndarray, other: np.ndarray, fewest: int) -> float | None:
     """How many times higher the reference's relief is, when the two clearly have the same shape."""
     heights = np.stack([reference, other])

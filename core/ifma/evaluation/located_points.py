@@ -14,7 +14,7 @@ from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box
 from ifma.geometry.placement import WGS84, Placement
 from ifma.io.check_points import CheckPoints
-from ifma.io.heights import metres_per, wall_m
+from ifma.io.heights import is_in_feet, metres_per, wall_m
 from ifma.io.images import Image
 from ifma.io.placed import horizontal_part, read_padded
 
@@ -39,7 +39,7 @@ class LocatedPoints:
         ratio = relief_ratio(self.heights_m, heights_at(dsm, self.cells), fewest=6)
         self.notes += check_units(self, dsm, ratio)
         crs = points.crs or dsm.placement.crs
-        if crs and "foot" in crs.axis_info[0].unit_name and not self.metres_per_unit:
+        if is_in_feet(crs) and not self.metres_per_unit:
             raise InputError(
                 f"{self.path} has x and y in feet, and heights of no stated unit. Give --reference-unit."
             )

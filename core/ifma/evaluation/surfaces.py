@@ -21,7 +21,7 @@ from ifma.geometry.occlusion import hidden_ground
 from ifma.geometry.placement import Mapping
 from ifma.geometry.relief import kinks, steepness
 from ifma.io.geoids import rough_geoid_height_m
-from ifma.io.heights import ELLIPSOID
+from ifma.io.heights import ELLIPSOID, is_in_feet
 from ifma.io.images import Image
 from ifma.io.placed import Resampled, placement_of
 from ifma.progress import Progress, in_threads
@@ -176,7 +176,7 @@ class SurfaceComparison:
         self.notes += check_units(self._reference, self._prediction, relief_ratio)
         crs = self.placement.crs
         is_declared = self._reference.metres_per_unit or self._prediction.metres_per_unit
-        if crs and "foot" in crs.axis_info[0].unit_name and not is_declared:
+        if is_in_feet(crs) and not is_declared:
             progress.warn(
                 f"{self._reference.path.name} has a CRS in feet, and neither raster declares a height unit, "
                 "so metres were assumed. If they are feet, declare both, as with gdal_edit -units feet."

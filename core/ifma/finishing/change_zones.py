@@ -51,9 +51,9 @@ class ChangeZones:
             np.fmax(detected, 0),
         ]
         sums = np.column_stack([np.bincount(owners, part, len(present)) for part in parts])
-        unused = np.zeros((FIRST_LABEL_BAND - 1, len(rows)), labels.dtype)
-        own_band = labels[:, rows, columns] * (bands == np.arange(len(labels))[:, None])
-        return present.astype(int) - 1, sums, self._spreads.split(change, np.vstack([unused, own_band]))
+        in_any = labels.any(0)
+        codes = np.pad(labels[:, in_any], ((FIRST_LABEL_BAND - 1, 0), (0, 0)))
+        return present.astype(int) - 1, sums, self._spreads.split(tile.change_m[in_any], codes)
 
     def add(self, gathered: Gathered, row: int) -> None:
         """Tiles come from the top down, and `row` is this one's first."""

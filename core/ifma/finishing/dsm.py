@@ -17,6 +17,7 @@ from ifma.evaluation.scales import DISPARITY
 from ifma.geometry.box import Box
 from ifma.io.derived import DerivedImage
 from ifma.io.dsm_layers import SIDE_LAYERS
+from ifma.io.heights import is_in_feet
 from ifma.io.images import Image
 from ifma.io.placed import placement_of
 from ifma.io.reports import companion, report_of
@@ -83,7 +84,7 @@ def placed_heights(image: Image) -> HeightRaster:
     heights, crs = HeightRaster(image, placement), placement.crs
     if crs and crs.is_geographic and not placement.has_degrees:
         raise InputError(f"{image.path} is in degrees that cannot be linked to WGS84. Reproject it.")
-    if crs and "foot" in crs.axis_info[0].unit_name and not heights.metres_per_unit:
+    if is_in_feet(crs) and not heights.metres_per_unit:
         raise InputError(
             f"{image.path} has a CRS in feet, and heights of no stated unit. Declare it, as with gdal_edit "
             "-units feet, or -units m."

@@ -19,6 +19,7 @@ from ifma.evaluation.registration import ShiftSearch
 from ifma.finishing.correction import Correction, Fit, check_tilt_is_fixed, from_centre_m, is_real_tilt
 from ifma.finishing.patches import COARSE_M, Patch, Patches
 from ifma.finishing.planes import Differences, Plane, fit_plane, scatter_by_group, warp_m
+from ifma.io.heights import is_in_feet
 from ifma.progress import Progress
 
 _SEARCHED_PATCHES, _SAMPLES, _FEWEST_SAMPLES, _GROUPS_A_SIDE = 12, 120_000, 9, 7
@@ -111,7 +112,7 @@ class SurfaceFit:
         search = ShiftSearch(pairs, self._patches.reach, self._progress.threads)
         ratio, crs = search.relief_ratio(), self._reference.placement.crs
         self.notes += check_units(self._reference, self._dsm, ratio)
-        if crs and "foot" in crs.axis_info[0].unit_name and not (self._reference.metres_per_unit or ratio):
+        if is_in_feet(crs) and not (self._reference.metres_per_unit or ratio):
             raise InputError(
                 f"{self._reference.path} has a CRS in feet, and heights of no stated unit. Give "
                 "--reference-unit."

@@ -16,6 +16,7 @@ from ifma.errors import InputError
 from ifma.geometry.box import Box, transform, translation
 from ifma.geometry.map_grid import utm_zone
 from ifma.geometry.placement import Placement, transformer
+from ifma.io.heights import is_in_feet
 from ifma.io.joined_heights import PlacedHeights, bounds_in, one_datum
 from ifma.io.las_files import LasFile
 from ifma.progress import Progress
@@ -189,7 +190,7 @@ def _meet(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 def _map_unit_in_feet(crs: CRS | None) -> float | None:
-    return crs.axis_info[0].unit_conversion_factor if crs and "foot" in crs.axis_info[0].unit_name else None
+    return crs.axis_info[0].unit_conversion_factor if crs and is_in_feet(crs) else None
 
 
 def _lattice(places: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

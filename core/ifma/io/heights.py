@@ -49,6 +49,11 @@ def metres_per_height_unit(crs: CRS | None) -> float | None:
     )
 
 
+def is_in_feet(crs: CRS | None) -> bool:
+    """Whether its x and y are, which leaves heights of no stated unit in doubt."""
+    return crs is not None and "foot" in crs.axis_info[0].unit_name
+
+
 def declared_metres_per_unit(image: Image) -> float | None:
     return metres_per(image.unit) or metres_per_height_unit(_crs_of(image))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ifma.adaptation.patches import PATCH_PX, Patch
 from ifma.errors import InputError
-from ifma.evaluation.datums import datum_change
+from ifma.evaluation.datums import rise_to_datum
 from ifma.evaluation.references import HeightRaster
 from ifma.geometry.box import Box
 from ifma.geometry.placement import WGS84
@@ -45,8 +45,9 @@ class Surface:
             progress.warn(
                 f"{image.path.name} names no vertical datum, so its heights are taken as ellipsoidal."
             )
-        change = datum_change(ELLIPSOID, image.path, self.raster, placement.degrees(image.box.corners), None)
-        self._to_datum = change[0] if change else lambda degrees: np.zeros(len(degrees))
+        self._to_datum = rise_to_datum(
+            ELLIPSOID, image.path, self.raster, placement.degrees(image.box.corners)
+        )
 
     def seen(self, patch: Patch) -> np.ndarray:
         """The ellipsoidal height of what each pixel shows, NaN where the DSM does not say."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -100,9 +101,7 @@ class Placing:
         self._dsm, self._progress, self._points = dsm, progress, None
         if isinstance(reference, CheckPoints):
             target = self._points = LocatedPoints(reference, dsm.heights, source.unit, settings.geoid)
-            allowed = at_cells(lambda box: settings.stable.allows(dsm.heights.placement, box), target.cells)[
-                0
-            ]
+            (allowed,) = at_cells(partial(settings.stable.allows, dsm.heights.placement), target.cells)
             self.fit = fit_to_points(dsm.heights, target, allowed, settings.tilt, settings.reach_m)
             converted, notes, datum = target.datum_change, target.notes, target.datum
         else:

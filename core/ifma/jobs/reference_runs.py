@@ -11,7 +11,7 @@ import numpy as np
 from pyproj.exceptions import ProjError
 
 from ifma.errors import InputError
-from ifma.evaluation.datums import datum_change
+from ifma.evaluation.datums import datum_change, rise_to_datum
 from ifma.evaluation.disparities import check_same_size
 from ifma.evaluation.folder import evaluation_files, point_evaluation_files
 from ifma.evaluation.kinds import check_raster, declared_kind, likely_kind
@@ -58,8 +58,7 @@ def reference_dsm(
     _check_has_values(
         image, Box.around(np.nan_to_num(cells).clip(-9, 2**31)), f"where {pairs[0].names} overlap"
     )
-    change = datum_change(datum, pairs[0].images[0].path, reference, area, None)
-    return reference, change[0] if change else lambda degrees: np.zeros(len(degrees))
+    return reference, rise_to_datum(datum, pairs[0].images[0].path, reference, area)
 
 
 def checked_reference(

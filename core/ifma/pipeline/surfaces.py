@@ -75,9 +75,8 @@ class Gridder:
                 None, Counts(keep.area, int(np.isfinite(left + pair.right.read(box))[inner].sum()), 0)
             )
         match, shared = screen(pair, box, match, left)
-        disparity = (match.disparity if self.fill else np.where(match.measured, match.disparity, np.nan))[
-            inner
-        ]
+        kept = match.disparity if self.fill else np.where(match.measured, match.disparity, np.nan)
+        disparity = kept[inner]
         counts = Counts(keep.area, int(shared[inner].sum()), int(np.isfinite(disparity).sum()))
         if not counts.kept:
             return Piece(None, counts)
