@@ -540,3 +540,5 @@ def test_an_image_inside_a_nitf_is_named_as_gdal_does(deliver, pixels, monkeypat
         (view,), _ = open_views(["NITF_IM:0:a.ntf"], options, files)
         assert str(view.path) == f"NITF_IM:0:{file}" and file in view.files
         assert (view.read(view.box) == pixels).all() and view.has_camera
+    with pytest.raises(InputError, match="given twice"):
+        ifma.dsm("NITF_IM:0:a.ntf", view.path, output="dsm.tif")

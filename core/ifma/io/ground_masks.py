@@ -16,6 +16,7 @@ from ifma.geometry.box import Box
 from ifma.geometry.placement import WGS84, Placement, transformer
 from ifma.io.areas import read_area
 from ifma.io.images import Image
+from ifma.io.opening import absolute_name
 from ifma.io.placed import Resampled, placement_of
 from ifma.io.vectors import is_vector_file
 
@@ -72,7 +73,7 @@ def sort_masks(
                 f"{raster.path} has no CRS, and the size of {'several images' if owners else 'no image'}. "
                 "Give one mask for each image, in their order and on their pixels; or a georeferenced one."
             )
-        own[owners[0]].append(raster.path.absolute())
+        own[owners[0]].append(absolute_name(raster.path))
     return [tuple(paths) for paths in own], ground
 
 

@@ -38,6 +38,11 @@ def absolute_name(name: str | os.PathLike) -> Path:
     return Path(f"{prefix}{file.absolute()}")
 
 
+def is_same_image(first: Path, second: Path) -> bool:
+    (prefix, file), (other_prefix, other_file) = _split(first), _split(second)
+    return prefix == other_prefix and file.samefile(other_file)
+
+
 def _split(name: str | os.PathLike) -> tuple[str, Path]:
     text = os.fspath(name)
     prefix = found[0] if (found := _NITF_IMAGE.match(text)) else ""

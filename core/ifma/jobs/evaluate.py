@@ -30,6 +30,7 @@ from ifma.evaluation.scoring import Scoring
 from ifma.evaluation.surfaces import SurfaceComparison
 from ifma.io.geoids import rough_geoid_height_m
 from ifma.io.images import Image
+from ifma.io.opening import absolute_name
 from ifma.io.outputs import check_outputs, staged
 from ifma.io.placed import georeferencing_of, placement_of
 from ifma.io.rasters import bounded_cache
@@ -116,7 +117,7 @@ def evaluate(
                     f"{prediction} and {reference} share no cell once registered. Give --no-register."
                 )
             figures = _figures(scale, rows, comparison.figures | {"left_out": dict(scored.left_out)}, palette)
-            figures["inputs"] = {name: str(image.path.absolute()) for name, image in rasters.items()}
+            figures["inputs"] = {name: str(absolute_name(image.path)) for name, image in rasters.items()}
             figures["thresholds"] = asdict(thresholds)
             summary = [why, *summarise(figures), *comparison.notes, *filter(None, [hard_types.note])]
             shown = {name: path for name, path in outputs.items() if not name.endswith("_style")}

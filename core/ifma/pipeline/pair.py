@@ -15,6 +15,7 @@ from ifma.geometry.rpc import Rpc
 from ifma.geometry.viewing import convergence_deg, footprint, local_metres, pixel_size_m, shared_area
 from ifma.io.areas import Area, hull_of
 from ifma.io.images import Image, Warped
+from ifma.io.opening import is_same_image
 from ifma.pipeline.epipolar import EpipolarPair
 from ifma.pipeline.terrain import LAND_HEIGHTS_M, Terrain
 
@@ -127,7 +128,7 @@ class StereoPair:
 
 
 def check_two_images(left: Image, right: Image) -> None:
-    if left.path.samefile(right.path):
+    if is_same_image(left.path, right.path):
         raise InputError(f"{left.path} was given twice. Give two images of one place, from different angles.")
     for image in (left, right):
         if min(image.box.shape) < _SMALLEST_SIDE_PX:
