@@ -68,7 +68,7 @@ def main() -> None:
             shutil.copytree(main_run / "lessons", folder / "lessons")
         print(name)
         model = adapt(data, folder, *budget, "--steps", arguments.steps, "--threads", "1", *ABLATIONS[name])
-        for suite in (partial(jacksonville, pairs=JAX_PAIRS[2:]), us3d):
+        for suite in (partial(jacksonville, pairs=JAX_PAIRS[2:]), us3d, towns):
             suite(data, model, folder)
 
 

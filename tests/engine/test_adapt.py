@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from safetensors.torch import load_file
 
 import ifma
@@ -71,8 +72,6 @@ def test_the_fused_teacher_knows_more_than_the_student(scene, store, rasters):
 
 
 def cells_of(path, grid):
-    import rasterio
-
     with rasterio.open(path) as raster:
         left, top = round(raster.bounds.left / grid.cell_size), round(-raster.bounds.top / grid.cell_size)
         return Box(0, 0, raster.width, raster.height).moved(left, top)
@@ -138,10 +137,12 @@ def test_a_stopped_run_carries_on_to_the_same_weights(rectified, tmp_path):
         ({"model": "sgm"}, "sgm does not exist"),
         ({"loss": "a"}, "learns from true disparity"),
         ({"crop_width": 50}, "multiples of 16"),
-        ({"embedding": "/"}, "cannot be loaded"),
+        ({"editor": "gemini"}, "has no key"),
     ],
 )
-def test_bad_options_leave_nothing(scene, settings, message, tmp_path):
+def test_bad_options_leave_nothing(scene, settings, message, tmp_path, monkeypatch):
+    for key in ("GEMINI_API_KEY", "GOOGLE_API_KEY"):
+        monkeypatch.delenv(key, raising=False)
     with pytest.raises(ifma.InputError, match=message):
         ifma.adapt(scene, output=tmp_path / "run", **SMALL | settings)
     assert not (tmp_path / "run").exists()

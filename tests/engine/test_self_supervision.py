@@ -10,6 +10,7 @@ from ifma.adaptation.curriculum import PUBLISHED, combinations, recipe_for
 from ifma.adaptation.patches import SEASONS
 from ifma.models.network import INITIAL, PLAIN, Inputs, Prediction, Step
 from ifma.training.batches import Batch, RealBatch
+from ifma.training.losses import sequence_loss
 from ifma.training.self_supervision import photometric_loss, self_supervised_loss, smoothness_loss, unoccluded
 
 COUNT = 8
@@ -91,6 +92,22 @@ def test_each_estimate_counts_with_the_published_weights(real):
         assert total == pytest.approx(float(expected) * (2 + 0.9**15), rel=1e-5)
     assert replace(recipe, photometric_weight=0, smoothness_weight=0) == PUBLISHED
     assert (recipe.label_weight, recipe.rate, recipe.steps, recipe.crop_width) == (0.05, 5e-5, 50_000, 512)
+
+
+def test_rehearsed_crops_count_by_their_weight_and_have_no_photometric_or_smoothness_term(real):
+    estimate = torch.cat([torch.full((1, 1, 24, 32), 3.0), torch.arange(32.0).expand(1, 1, 24, 32) / 4])
+    steps = [Step(branch, estimate, estimate) for branch in (INITIAL, PLAIN)]
+    prediction, weights = Prediction(None, steps, estimate, None, None), torch.tensor([1, 3]).view(2, 1, 1, 1)
+    truth = estimate + torch.tensor([2.5, 0]).view(2, 1, 1, 1)
+    assert sequence_loss(prediction, truth, weights) == pytest.approx(2 * (2.5 - 0.5) / 4)
+    both = RealBatch(*(torch.cat([own, own]) for own in real[:3]), weights == 1, 0.25)
+    batch = Batch(Inputs(both.left, both.strip), truth, both.buildings, both, weights)
+    recipe = recipe_for("auto", "d", is_compact=True)
+    assert self_supervised_loss(prediction, batch, recipe, True) == pytest.approx(0, abs=1e-4)
+    assert (
+        self_supervised_loss(prediction, batch._replace(real=both._replace(is_real=True)), recipe, True)
+        > 0.01
+    )
 
 
 def test_subsets_have_the_published_numbers_of_combinations():

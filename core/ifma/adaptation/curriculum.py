@@ -14,7 +14,7 @@ from ifma.training.recipes import FINE_TUNING, PAPER, Recipe
 LOSSES = {"a": (0, 0), "b": (0, 0), "c": (0.1, 0), "d": (0.1, 0.1)}
 _LABEL_WEIGHT = 0.05
 PUBLISHED = replace(PAPER, rate=5e-5, crop_height=512, crop_width=512, label_weight=_LABEL_WEIGHT)
-_COMPACT = replace(FINE_TUNING, rate=9e-4, batch_size=4, validation_pixels=400_000)
+_COMPACT = replace(FINE_TUNING, rate=8e-4, batch_size=4, validation_pixels=400_000)
 _VARIANTS_A_PAIR = 4
 Looks = tuple[str, str]
 

@@ -29,7 +29,7 @@ from ifma.training.recipes import Recipe
 
 _HARD_PX, _HARDEST = 5, 3.3
 # Exact labels outweigh the teacher's, whose blur the student would otherwise take on.
-_REHEARSAL_WEIGHT = 2.5
+_REHEARSAL_WEIGHT = 3
 _FRAME_PX, _BUILDING_MARGIN_PX = 32, 3
 
 

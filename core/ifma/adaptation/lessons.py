@@ -53,6 +53,12 @@ class LessonStore:
             f"{name}.json", json.dumps({"format_version": FORMAT_VERSION, "content": content}).encode()
         )
 
+    def clear(self) -> None:
+        """If stopped, it leaves a folder that is still known as ours, and that no run carries on with."""
+        for path in [self.folder / "run.json", *self.folder.glob("*")]:
+            if path.name != "curation.json":
+                path.unlink(missing_ok=True)
+
     def put_site(self, site: int, pairs: list[Labelled]) -> None:
         for pair in pairs:
             self._put(f"{pair.candidate.key}_labels", pair.disparity)
@@ -73,9 +79,10 @@ class LessonStore:
         return self._get(f"{candidate.key}_difficulty")
 
     def put_look(self, window: Window, look: str, pixels: np.ndarray) -> None:
-        """In half precision, which is enough once the values are near 1."""
+        """In half precision, which is enough once the values are scaled."""
+        largest = np.fmax.reduce(np.abs(pixels), None)
         self._put(
-            f"{window.name}_{look}", (pixels / (np.nanmean(np.abs(pixels[::5, ::5])) or 1)).astype(np.float16)
+            f"{window.name}_{look}", (pixels / (largest / 100 if largest > 0 else 1)).astype(np.float16)
         )
 
     def looks(self, window: Window) -> list[str]:

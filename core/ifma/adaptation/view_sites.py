@@ -30,7 +30,7 @@ def propose_from_views(views: Sequence[View], area: Area | None, progress: Progr
     """Site by site, spread over the scene; at each, the pairs that `dsm` would fuse come first."""
     possible = candidate_pairs(views, area, None)
     costs = costs_of(views, possible)
-    block = adjust_block(views, possible, progress)
+    block = adjust_block(views, possible, progress, costs)
     cameras = {
         view: camera
         for key, survey in block.surveys.items()

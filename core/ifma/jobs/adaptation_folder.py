@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 from pathlib import Path
 
 from ifma.adaptation.contact_sheet import contact_sheet, write_table
@@ -16,10 +15,12 @@ from ifma.io.outputs import check_outputs
 from ifma.jobs.curation_inputs import curation_files
 from ifma.jobs.run import Run
 from ifma.jobs.training_runs import as_recorded, check_same_request
+from ifma.options import COMMANDS, Kind
 from ifma.training.run_folder import RunFolder
 
 # A run may carry on with others of these.
 _INCIDENTAL = ("output", "device", "threads", "overwrite", "on_event", "most_uploads")
+_CHOICES = {option.name for option in COMMANDS["adapt"].options if option.kind is Kind.CHOICE}
 _NOT_IN_LESSONS = ("steps", "preset", "subset", "loss", "batch_size", "crop_height", "crop_width", "rate")
 
 
@@ -30,7 +31,9 @@ class AdaptationFolder(RunFolder):
         super().__init__(Path(options["output"]).absolute())
         self.store, self.curation = LessonStore(self.path / "lessons"), curation_files(self.path)
         self.request: dict = {
-            name: _recorded(value) for name, value in options.items() if name not in _INCIDENTAL
+            name: value if name in _CHOICES else _recorded(value)
+            for name, value in options.items()
+            if name not in _INCIDENTAL
         }
         self._run, self._overwrite, self._earlier_s, self._data = run, options["overwrite"], 0.0, ""
 
@@ -60,14 +63,13 @@ class AdaptationFolder(RunFolder):
 
     def begin(self, pairs: list[Scored]) -> None:
         """Only now, with something to teach from, is an earlier run discarded."""
-        if self.store.folder.exists():
-            shutil.rmtree(self.store.folder)
+        self.store.clear()
         for path in self.files.values():
             path.unlink(missing_ok=True)
         self.store.note("curation", [pair.record() for pair in pairs])
-        self.mark_time()
         write_table(self.curation["table"], pairs)
         replace_whole(self.curation["contact_sheet"], contact_sheet(pairs))
+        self.mark_time()
 
     def mark_time(self) -> None:
         self.store.note(

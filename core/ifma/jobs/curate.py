@@ -61,7 +61,6 @@ def curate(
         paths["contact_sheet"].write_bytes(contact_sheet(pairs))
         sites, staging, written = by_site(pairs), paths["report"].with_name("kept"), 0
         kept = {pair.candidate.key for pair in pairs if pair.candidate and not pair.rejection}
-        shutil.rmtree(staging, ignore_errors=True)  # What a killed run left.
         quiet = Budget(None, run.seconds, Progress(None, run.threads))
 
         def label(site: int) -> int:
@@ -88,6 +87,8 @@ def curate(
         summary = [f"Of {len(pairs)} pairs, {len(kept)} are good enough to teach from."]
         if not kept:
             run.warn(str(none_kept(pairs)))
+        if no_labels and kept_folder.exists():
+            summary.append(f"{kept_folder} belonged to the earlier table, and was removed.")
         if written:
             summary.append(
                 f"{written} of them are in {kept_folder}, rectified and with the teacher's disparity."

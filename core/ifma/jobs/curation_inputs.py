@@ -12,6 +12,7 @@ from ifma.adaptation.budget import Budget
 from ifma.adaptation.candidates import Proposal
 from ifma.adaptation.curation import Scored, ranked, score
 from ifma.adaptation.embedding import Dino
+from ifma.adaptation.patches import SEASONS
 from ifma.adaptation.rectified_sites import propose_from_rectified
 from ifma.adaptation.teachers import Teacher
 from ifma.adaptation.view_sites import propose_from_views
@@ -29,6 +30,8 @@ from ifma.progress import Progress
 
 _MOST_CANDIDATES = 4000
 _FEWEST_SCORED = 3
+# `masks` and `seasons` give their outputs the image's RPC.
+_OUR_LAYERS = tuple(f"_{name}" for name in ("cover", "shadow_edges", *SEASONS))
 
 
 class CurationInputs:
@@ -47,7 +50,8 @@ class CurationInputs:
         self._disparities = self._find_disparities() if Path(self._teacher).is_dir() else {}
         self.files = [model_path(os.fspath(options["model"])), *self._disparities.values()]
         self.files += [path for view in self.views for path in view.files]
-        self.files += [path for pair in self.pairs for path in (pair.left, pair.right)]
+        self.files += (rectified := [path for pair in self.pairs for path in (pair.left, pair.right)])
+        self.images = rectified or [view.path for view in self.views]
         if not self._disparities and self._teacher not in TEACHER.suggestions:
             if not Path(self._teacher).is_file():
                 raise InputError(f"The teacher {self._teacher} does not exist. {TEACHER.help}")
@@ -104,7 +108,11 @@ class CurationInputs:
         pairs, notes = find_pairs(folder, self._output)
         if not pairs or _has_camera(pairs[0].left):
             rasters = [
-                path for path in sorted(folder.iterdir()) if is_raster(path) and not path.name.startswith(".")
+                path
+                for path in sorted(folder.iterdir())
+                if is_raster(path)
+                and not path.name.startswith(".")
+                and not path.stem.lower().endswith(_OUR_LAYERS)
             ]
             if len(images := list(filter(_has_camera, rasters))) < 2:
                 raise InputError(

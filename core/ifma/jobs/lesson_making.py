@@ -48,6 +48,8 @@ def make_lessons(
         cache=folder.path / "editor_cache",
         seed=options["seed"],
     )
+    if options["subset"] != "S1":
+        seasons.check_ready(inputs.images)
     if (pairs := folder.earlier_curation([*inputs.files, *covers.files, *seasons.files])) is None:
         pairs = inputs.curate(budget, _CURATED)
         if all(pair.rejection for pair in pairs):

@@ -99,5 +99,7 @@ def failures_explained(folder: RunFolder, team: Team) -> Iterator[None]:
         ) from error
     except OSError as error:
         raise IfmaError(
-            f"{folder.path} cannot be written ({error}). Make room, and repeat the command."
+            f"The run in {folder.path} stopped ({error}). Check that its disk has room and that its files "
+            "can "
+            "be reached, and repeat the command."
         ) from error

@@ -52,11 +52,16 @@ class Crop(NamedTuple):
 
 
 class RealBatch(NamedTuple):
-    """`B x C x H x W` from 0 to 1, the strip being wider; NaN on nodata. `buildings` has one channel."""
+    """`B x C x H x W` from 0 to 1, the strip being wider; NaN on nodata. `buildings` has one channel.
+
+    `is_real` marks the crops that have a real pair, and `share` is their part of the batch's weight.
+    """
 
     left: Tensor
     strip: Tensor
     buildings: Tensor
+    is_real: Tensor | bool = True
+    share: float = 1
 
 
 class Batch(NamedTuple):
@@ -107,17 +112,19 @@ def batch_of(rng: Generator, crops: list[Crop], most_candidates: int, make_input
     inputs = make_inputs(pairs)
     device = inputs.left.device
     disparity, visible = torch.from_numpy(np.array(labels, np.float32)).to(device).chunk(2, 1)
-    has_real = any(crop.real for crop in crops)
     weights = torch.tensor([crop.weight for crop in crops], device=device).view(-1, 1, 1, 1)
-    return Batch(inputs, disparity, visible, _real_batch(reals, device) if has_real else None, weights)
+    return Batch(inputs, disparity, visible, _real_batch(crops, reals, device), weights)
 
 
-def _real_batch(crops: list[tuple[np.ndarray, np.ndarray, np.ndarray]], device: torch.device) -> RealBatch:
+def _real_batch(crops: list[Crop], images: list[tuple], device: torch.device) -> RealBatch | None:
+    if not (share := sum(crop.weight for crop in crops if crop.real) / sum(crop.weight for crop in crops)):
+        return None
     left, strip, buildings = (
         torch.from_numpy(np.stack(np.broadcast_arrays(*map(np.atleast_3d, part)))).movedim(-1, 1).to(device)
-        for part in zip(*crops, strict=True)
+        for part in zip(*images, strict=True)
     )
-    return RealBatch(from_0_to_1(left), from_0_to_1(strip), buildings)
+    is_real = torch.tensor([bool(crop.real) for crop in crops], device=device).view(-1, 1, 1, 1)
+    return RealBatch(from_0_to_1(left), from_0_to_1(strip), buildings, is_real, share)
 
 
 def _span(crop: Crop) -> tuple[float, float]:

@@ -21,14 +21,20 @@ _SMOOTHNESS_SCALE_PX = 64
 
 
 def self_supervised_loss(prediction: Prediction, batch: Batch, recipe: Recipe, last_only: bool) -> Tensor:
-    loss, valid = torch.zeros((), device=batch.disparity.device), batch.disparity.isfinite()
+    """Only for the crops that have a real pair."""
+    loss, real = torch.zeros((), device=batch.disparity.device), batch.real
+    if real is None:
+        return loss
+    valid, image = batch.disparity.isfinite() & real.is_real, from_0_to_1(batch.inputs.left[:, :1])
     for weight, estimate in [(1, prediction.disparity)] if last_only else weighted_estimates(prediction):
-        if recipe.photometric_weight and batch.real:
-            loss = loss + weight * recipe.photometric_weight * photometric_loss(estimate, batch.real, valid)
-        if recipe.smoothness_weight:
-            image = from_0_to_1(batch.inputs.left[:, :1])
-            loss = loss + weight * recipe.smoothness_weight * smoothness_loss(estimate, image, valid)
-    return loss
+        photometric, smoothness = (
+            photometric_loss(estimate, real, valid),
+            smoothness_loss(estimate, image, valid),
+        )
+        loss = loss + weight * (
+            recipe.photometric_weight * photometric + recipe.smoothness_weight * smoothness
+        )
+    return real.share * loss
 
 
 def unoccluded(disparity: Tensor, strip_width: int) -> Tensor:

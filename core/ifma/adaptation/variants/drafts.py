@@ -37,6 +37,10 @@ class SeasonSource(ABC):
     def drafts(self, patch: Patch, pixels: np.ndarray, cover: np.ndarray) -> Iterator[Draft]:
         """One for each of SEASONS, in order. `pixels` are the patch's, and not all NaN."""
 
+    def check_ready(self, images: Sequence[Path]) -> None:
+        """Raises InputError for what is plain before any patch is known."""
+        return None
+
     def uploads(self, patches: Sequence[Patch]) -> int:
         """How many images would leave this machine."""
         return 0

@@ -26,9 +26,12 @@ class FolderSeasons(SeasonSource):
         self._files = FilesByImage(folder, "--variants")
         self.name, self.files = str(self._files.folder), self._files.files
 
-    def announce(self, patches: Sequence[Patch]) -> None:
-        for image in dict.fromkeys(patch.view.path for patch in patches):
+    def check_ready(self, images: Sequence[Path]) -> None:
+        for image in dict.fromkeys(images):
             self._paths(image)
+
+    def announce(self, patches: Sequence[Patch]) -> None:
+        self.check_ready([patch.view.path for patch in patches])
 
     def drafts(self, patch: Patch, pixels: np.ndarray, cover: np.ndarray) -> Iterator[Draft]:
         edges = self._shadow_edges(patch)

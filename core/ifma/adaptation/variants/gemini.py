@@ -50,6 +50,10 @@ class GeminiSeasons(SeasonSource):
         entries = {self._entry(square, season) for square in squares for season in SEASONS}
         return sum(not any(file.exists() for file in entry) for entry in entries)
 
+    def check_ready(self, images: Sequence[Path]) -> None:
+        if not self._cache.exists():
+            self.connect()
+
     def announce(self, patches: Sequence[Patch]) -> str | None:
         count = self.uploads(patches)
         self._allow(count)
