@@ -13,7 +13,7 @@ _IMAGES = Option(
     "images",
     Kind.RASTERS,
     "Images",
-    "Two or more images of one place, with RPCs; the more dates the better. Or one folder, as for --folder.",
+    "Two or more images of one place, with RPCs; the more dates the better. Or one folder of them.",
     positional=True,
 )
 FOLDER = Option(

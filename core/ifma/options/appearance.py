@@ -67,7 +67,7 @@ EDITOR = Option(
     Kind.CHOICE,
     "Seasons made by",
     f"'{BUILT_IN}' is offline. '{GEMINI}' uploads your imagery to Google and costs money; it reads its key "
-    "from the environment variable GEMINI_API_KEY, or in QGIS from “Gemini key”.",
+    "from the environment variable GEMINI_API_KEY, or in QGIS from the parameter 'Gemini key'.",
     default=BUILT_IN,
     suggestions=(BUILT_IN, GEMINI),
 )
