@@ -44,8 +44,9 @@ def add_layers():
     }
 
 
-def curate():
+def curate_while_adapting():
     dialog = run_dialog("ifma:curate", NO_LABELS=True, OUTPUT=str(FOLDER / "curation"))
+    adapt()
     wait_until(dialog.runButton().isEnabled)
     record["log"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
     dialog.close()
@@ -66,4 +67,4 @@ def adapt():
     record["next_run"] = panel.form.parameters()
 
 
-play(add_layers, curate, adapt)
+play(add_layers, curate_while_adapting)

@@ -6,6 +6,7 @@ import pytest
 from osgeo import gdal
 from qgis.core import NULL, QgsCoordinateReferenceSystem, QgsProcessingOutputNumber, QgsRasterLayer
 
+from ifma_qgis_plugin.algorithms.outputs import ALIGNMENT_OUTPUTS
 from tests.plugin.rasters import legend
 
 
@@ -54,6 +55,7 @@ def test_settings_reach_the_engine(processing, plugin, project, scene, pair, tmp
         "ESTIMATED_SECONDS",
         "ESTIMATED_MEMORY_GB",
         "ESTIMATED_DISK_GB",
+        *(output.name for output in ALIGNMENT_OUTPUTS),
     }
     assert set(legend(project)) == {"LEFT", "RIGHT"}
 
