@@ -20,6 +20,7 @@ from ifma.training.run_folder import RunFolder
 
 # A run may carry on with others of these.
 _INCIDENTAL = ("output", "device", "threads", "overwrite", "on_event", "most_uploads")
+_PACKAGE = Path(__file__).parents[1]
 _CHOICES = {option.name for option in COMMANDS["adapt"].options if option.kind is Kind.CHOICE}
 _NOT_IN_LESSONS = ("steps", "preset", "subset", "loss", "batch_size", "crop_height", "crop_width", "rate")
 
@@ -42,9 +43,9 @@ class AdaptationFolder(RunFolder):
 
     def earlier_curation(self, inputs: list[Path]) -> list[Scored] | None:
         """None if the run is to begin. Raises InputError if it can neither begin nor carry on."""
-        stamps = [
-            (str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in inputs if path.exists()
-        ]
+        # The shipped models move with every upgrade.
+        given = [path for path in inputs if path.exists() and not path.is_relative_to(_PACKAGE)]
+        stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in given]
         self._data = hashlib.sha256(ascii(stamps).encode()).hexdigest()[:24]
         if self._overwrite or not (earlier := self.store.recall("run")):
             lessons = self.store.folder
