@@ -19,7 +19,7 @@ class Extra:
 
 EXTRAS = {
     "train": Extra("huggingface_hub", "Training from scratch, and models from the Hugging Face hub", 6),
-    "foundation": Extra("transformers", "Depth Anything and other foundation models", 29),
+    "foundation": Extra("transformers", "Adapting with DINO, SegFormers and Depth Anything", 29),
     "cluster": Extra("distributed", "Dask clusters", 5),
     "onnx": Extra("onnxruntime", "Models in ONNX files", 27),
     "gemini": Extra("google.genai", "Seasonal variants from Gemini", 11),

@@ -13,6 +13,8 @@ from ifma.geometry.placement import over_cells
 
 _STEP_CELLS = 0.4
 _HALVINGS = 14
+# A ray above the highest cell in the nine blocks around it may take this many steps at once.
+_BLOCK_CELLS, _LONGEST_LEAP = 8, 15
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def first_hits(
     `at_top` is `2 x H x W`: each ray's (column, row) at the height `top`. `lean` has that shape too, and is
     how far the ray moves for each unit that it rises. A step over `wall` is a wall, not a slope.
     """
-    hits = np.full_like(at_top[0], np.nan)
+    hits, ceilings = np.full_like(at_top[0], np.nan), _ceilings(heights)
     for row in range(hits.shape[0]):
         for column in range(hits.shape[1]):
             x, y = at_top[0, row, column], at_top[1, row, column]
@@ -66,8 +68,13 @@ def first_hits(
             if np.isnan(x + y):
                 continue
             steps = int((top - bottom) * max(abs(across), abs(down)) / _STEP_CELLS) + 1
-            stride, was_known = (top - bottom) / steps, False
-            for step in range(steps + 1):
+            stride, was_known, step = (top - bottom) / steps, False, -1
+            while (step := step + 1) <= steps:
+                drop = step * stride
+                block_row = int(min(max((y - down * drop) / _BLOCK_CELLS, 0), ceilings.shape[0] - 1))
+                block_column = int(min(max((x - across * drop) / _BLOCK_CELLS, 0), ceilings.shape[1] - 1))
+                clear_steps = (top - drop - ceilings[block_row, block_column]) / stride - 1
+                step += int(max(min(clear_steps, _LONGEST_LEAP, steps - step), 0))
                 drop = step * stride
                 surface = _height_at(heights, x - across * drop, y - down * drop, wall)
                 if surface >= top - drop:
@@ -80,6 +87,20 @@ def first_hits(
                     break
                 was_known = not np.isnan(surface)
     return hits
+
+
+@compiled
+def _ceilings(heights: np.ndarray) -> np.ndarray:
+    """The greatest height in each block and its neighbours."""
+    rows, columns = -(-heights.shape[0] // _BLOCK_CELLS), -(-heights.shape[1] // _BLOCK_CELLS)
+    ceilings = np.full((rows, columns), -np.inf)
+    for row in range(rows):
+        for column in range(columns):
+            top, left = max(row - 1, 0) * _BLOCK_CELLS, max(column - 1, 0) * _BLOCK_CELLS
+            for height in heights[top : (row + 2) * _BLOCK_CELLS, left : (column + 2) * _BLOCK_CELLS].flat:
+                if height > ceilings[row, column]:
+                    ceilings[row, column] = height
+    return ceilings
 
 
 @compiled
