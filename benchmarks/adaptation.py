@@ -9,10 +9,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-import ifma
-from accuracy import JAX_PAIRS, jacksonville, reunion, us3d
+from accuracy import JAX_PAIRS, jacksonville, landscapes, reunion, us3d
 
 ABLATIONS = {
     "S1": ["--subset", "S1"],
@@ -23,7 +20,6 @@ ABLATIONS = {
     "c": ["--loss", "c"],
     "auto": [],
 }
-_TOWNS = (5, 6, 7)
 
 
 def adapt(data: Path, folder: Path, *options: str) -> str:
@@ -31,17 +27,6 @@ def adapt(data: Path, folder: Path, *options: str) -> str:
     command = [sys.executable, "-m", "ifma", "adapt", str(data / "jax068"), "-o", str(folder), *options]
     subprocess.run(command, check=True)
     return str(folder / "model.safetensors")
-
-
-def towns(data: Path, model: str, scratch: Path) -> None:
-    errors_m = []
-    for seed in _TOWNS:
-        scene = ifma.render(output=scratch / "town", size=512, seed=seed, overwrite=True)["outputs"]
-        settings = {"model": model, "reference": scene["truth_dsm"], "overwrite": True}
-        errors_m.append(
-            ifma.dsm(scene["view_1"], scene["view_2"], output=scratch / "town.tif", **settings)["mae"]
-        )
-    print(f"  Rendered towns: MAE {np.mean(errors_m):.3f} m")
 
 
 def main() -> None:
@@ -60,7 +45,7 @@ def main() -> None:
     if not arguments.ablations:
         for model in ("default", adapt(data, main_run, *budget)):
             print(model)
-            for suite in (jacksonville, us3d, reunion, towns):
+            for suite in (jacksonville, us3d, reunion, landscapes):
                 suite(data, model, arguments.folder)
     for name in arguments.ablations or ():
         folder = arguments.folder / name
@@ -68,7 +53,7 @@ def main() -> None:
             shutil.copytree(main_run / "lessons", folder / "lessons")
         print(name)
         model = adapt(data, folder, *budget, "--steps", arguments.steps, "--threads", "1", *ABLATIONS[name])
-        for suite in (partial(jacksonville, pairs=JAX_PAIRS[2:]), us3d, towns):
+        for suite in (partial(jacksonville, pairs=JAX_PAIRS[2:]), us3d):
             suite(data, model, folder)
 
 

@@ -1,4 +1,4 @@
-"""Sets up CARS and s2p, each in its own environment, and configures them for the Réunion pair.
+"""Sets up CARS and s2p, each in its own environment, and configures them for a pair.
 
 s2p compiles C code and calls GDAL's programs. On Debian it needs
 build-essential, libfftw3-dev, libtiff-dev, libgdal-dev and gdal-bin.
@@ -8,14 +8,25 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import subprocess
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from devtools.venvs import TORCH, ensure_engine, ensure_venv
+import numpy as np
+import rasterio
+from rasterio.transform import from_origin
+
+# The set-up code is shared with scripts/dev.py, and neither folder is an installed package.
+sys.path.append(str(Path(__file__).resolve().parents[1] / "scripts"))
+
+from devtools import ROOT as ROOT
+from devtools.venvs import TORCH, ensure_venv
 
 RESOLUTION_M = 0.5
-TERRAIN_HEIGHT_M = 2330
+REUNION_GROUND_M = 2330
 
 # s2p's own requirements, without its pin on a pyproj that Python 3.11 cannot build.
 S2P_REQUIREMENTS = [
@@ -34,13 +45,6 @@ S2P_REQUIREMENTS = [
     "utm",
 ]
 
-WRITE_FLAT_DEM = f"""
-import sys, numpy, rasterio
-grid = dict(width=200, height=200, crs="EPSG:4326", transform=rasterio.Affine(0.005, 0, 55, 0, -0.005, -20.7))
-with rasterio.open(sys.argv[1], "w", count=1, dtype="float32", nodata=-32768, **grid) as dem:
-    dem.write(numpy.full((1, 200, 200), {TERRAIN_HEIGHT_M}, "float32"))
-"""
-
 
 @dataclass(frozen=True)
 class Job:
@@ -55,36 +59,65 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def cars(left: Path, right: Path, folder: Path) -> Job:
-    """CARS with its defaults."""
-    python = ensure_venv("cars", [TORCH], ["cars==1.3.0"])
-    # CARS refuses this pair without an initial elevation.
-    dem = folder / "flat_dem.tif"
-    subprocess.run([ensure_engine(), "-c", WRITE_FLAT_DEM, dem], check=True)
+def cars(
+    left: Path, right: Path, folder: Path, ground_m: float = REUNION_GROUND_M, cell_m: float = RESOLUTION_M
+) -> Job:
+    """CARS with its defaults. It refuses the Réunion pair without an initial elevation."""
+    python, dem = ensure_venv("cars", [TORCH], ["cars==1.3.0"]), folder / "flat_dem.tif"
+    with rasterio.open(left) as image:
+        corner = from_origin(image.rpcs.long_off - 0.5, image.rpcs.lat_off + 0.5, 0.005, 0.005)
+    with rasterio.open(dem, "w", "GTiff", 200, 200, 1, "EPSG:4326", corner, "float32", -32768) as raster:
+        raster.write(np.full((1, 200, 200), ground_m, np.float32))
     configuration = {
         "input": {
             "sensors": {"left": {"image": str(left)}, "right": {"image": str(right)}},
             "initial_elevation": {"dem": str(dem)},
         },
         "orchestrator": {"mode": "multiprocessing", "nb_workers": core_count()},
-        "output": {"directory": str(folder / "out"), "resolution": RESOLUTION_M, "geoid": False},
+        "output": {"directory": str(folder / "out"), "resolution": cell_m, "geoid": False},
     }
     return Job([python.with_name("cars"), _save(configuration, folder)], folder / "out/dsm/dsm.tif")
 
 
-def s2p(left: Path, right: Path, folder: Path) -> Job:
-    """s2p with the fastest settings found."""
+def s2p(
+    left: Path, right: Path, folder: Path, ground_m: float = REUNION_GROUND_M, cell_m: float = RESOLUTION_M
+) -> Job:
+    """s2p with the fastest settings found. It finds the ground by itself."""
     python = ensure_venv("s2p", S2P_REQUIREMENTS, ["--no-deps", "s2p==1.0b25"])
     configuration = {
         "images": [{"img": str(left)}, {"img": str(right)}],
         "full_img": True,
         "out_dir": str(folder / "out"),
-        "dsm_resolution": RESOLUTION_M,
+        "dsm_resolution": cell_m,
         "tile_size": 512,
         "disp_range_method": "sift",
         "max_processes": core_count(),
     }
     return Job([python.with_name("s2p"), _save(configuration, folder)], folder / "out/dsm.tif")
+
+
+PEERS = {"cars": cars, "s2p": s2p}
+
+
+def make_dsm_with(peer: str, images: Sequence[Path], output: Path, ground_m: float, cell_m: float) -> None:
+    folder = output.with_name(f"{output.stem}_{peer}")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    left, right = (_grey_copy(image, folder) for image in images)
+    job = PEERS[peer](left, right, folder, ground_m, cell_m)
+    with (folder / "log.txt").open("w") as log:
+        subprocess.run(job.command, cwd=folder, stdout=log, stderr=log, check=True)
+    shutil.copy(job.dsm, output)
+
+
+def _grey_copy(path: Path, folder: Path) -> Path:
+    with rasterio.open(path) as image:
+        grey, rpcs = image.read().mean(0, np.float32), image.rpcs
+    with rasterio.open(
+        folder / path.name, "w", "GTiff", *grey.shape[::-1], 1, dtype="float32", rpcs=rpcs
+    ) as copy:
+        copy.write(grey, 1)
+    return folder / path.name
 
 
 def _save(configuration: object, folder: Path) -> Path:

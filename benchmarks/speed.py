@@ -12,7 +12,6 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,10 +19,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 
-# The set-up code is shared with scripts/dev.py, and neither folder is an installed package.
-sys.path.append(str(Path(__file__).resolve().parents[1] / "scripts"))
-
-import peers
+import peers  # This puts scripts/, with devtools, on the path.
 from devtools import ENVIRONMENTS, ROOT
 from devtools.commands import announce
 from devtools.package import build_plugin_zip

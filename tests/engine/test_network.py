@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -14,7 +14,8 @@ from ifma.models.config import NetworkConfig
 from ifma.models.devices import choose_device
 from ifma.models.files import DEFAULT_MODEL, load_model, save_model
 from ifma.models.network import StereoNetwork
-from ifma.models.volume import correlate
+from ifma.models.outlook import _proposals
+from ifma.models.volume import correlate, peak_disparity
 
 
 @pytest.fixture
@@ -66,6 +67,28 @@ def test_another_configuration_survives_saving(tmp_path, shifted):
     assert (loaded.config, notes) == (config, {"note": 1})
     before, after = network(batch(*shifted)), loaded(batch(*shifted))
     assert len(after.steps) == 6 and torch.equal(before.logits, after.logits)
+
+
+def test_a_file_from_before_the_outlook_opens_as_it_was(tmp_path, shifted):
+    lacking = {"deep_levels": 0, "outlook_widths": (), "second_view": False}
+    network = StereoNetwork(NetworkConfig(**lacking))
+    config = {name: value for name, value in asdict(network.config).items() if name not in lacking}
+    header = json.dumps({"format_version": 1, "config": config, "notes": {}})
+    tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    save_file(tensors, tmp_path / "old.safetensors", {"ifma_stereo": header})
+    loaded = load_model(tmp_path / "old.safetensors")[0]
+    assert loaded.config == network.config
+    assert torch.equal(loaded(batch(*shifted)).disparity, network(batch(*shifted)).disparity)
+
+
+def test_the_outlook_proposes_the_second_peak_and_the_sure_surfaces_around():
+    probability = torch.zeros(1, 24, 24, 48)
+    probability[..., 10] = 1
+    probability[0, :, 18:] = torch.eye(48)[35]
+    probability[0, 12, 12] = 0.55 * torch.eye(48)[20] + 0.45 * torch.eye(48)[4]
+    probability[0, 12, 13] = 0.5 * torch.eye(48)[2] + 0.5 * torch.eye(48)[40]  # Low, but unsure.
+    offsets, _ = _proposals(peak_disparity(probability), probability)
+    assert (20 + offsets[0, :, 12, 12]).tolist() == pytest.approx([4, 10, 10, 35])
 
 
 def test_files_that_are_not_our_models_are_refused(tmp_path):

@@ -72,7 +72,7 @@ def test_every_model_learns_and_only_its_trainable_weights_get_gradients(name, t
     )
     recipe = replace(PAPER if config.pyramid_update else COMPACT, batch_size=2, crop_height=48, crop_width=64)
     rng = np.random.default_rng(0)
-    inputs, truth, visible = batch_of(
+    inputs, truth, visible, *_ = batch_of(
         rng, RenderedCrops(Textures(), recipe).crops(rng, 0), 32, InputMaker(config, CPU)
     )
     inputs, optimiser, errors, reached = (

@@ -140,7 +140,7 @@ def _adapt(options: dict, inputs: CurationInputs, folder: AdaptationFolder, team
     trainer.run(budget.report, run.threads if team.device.type == "cuda" else max(run.threads // 4, 1))
 
     run.report(1, "Trying the new model")
-    adapted = load_matcher(str(folder.files["model"]), str(team.device), foundation)
+    adapted = load_matcher(str(folder.files["model"]), str(team.device), foundation, quick=True)
     before, after = trial.agreements(old, trial.measure(adapted))
     for notice in adapted.notices:
         run.warn(notice)

@@ -142,7 +142,7 @@ class CurationInputs:
 
     def _matcher(self, model: str) -> Matcher:
         foundation = self._options["foundation"]
-        return load_matcher(model, self._options["device"], foundation and os.fspath(foundation))
+        return load_matcher(model, self._options["device"], foundation and os.fspath(foundation), quick=True)
 
 
 def curation_files(folder: Path) -> dict[str, Path]:

@@ -105,8 +105,11 @@ class Matcher(ABC):
         return pixels * count <= _MOST_VOXELS
 
 
-def load_matcher(model: str, device: str, foundation: str | None = None) -> Matcher:
-    """`model` is 'default', 'sgm', 'ncc' or a file. Only a network loads torch."""
+def load_matcher(model: str, device: str, foundation: str | None = None, quick: bool = False) -> Matcher:
+    """`model` is 'default', 'sgm', 'ncc' or a file. Only a network loads torch.
+
+    A `quick` network matches each tile once, however unsure it is.
+    """
     if model in BASELINES:
         from ifma.matching.ncc_matcher import NccMatcher
         from ifma.matching.sgm_matcher import SgmMatcher
@@ -123,4 +126,4 @@ def load_matcher(model: str, device: str, foundation: str | None = None) -> Matc
     from ifma.models.files import load_model, model_path
 
     chosen = choose_device(device)
-    return NetworkMatcher(load_model(model_path(model), foundation)[0], model, chosen)
+    return NetworkMatcher(load_model(model_path(model), foundation)[0], model, chosen, quick)

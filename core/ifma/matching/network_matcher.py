@@ -11,6 +11,7 @@ from ifma.errors import IfmaError
 from ifma.matching.batching import Batcher
 from ifma.matching.inputs import InputMaker
 from ifma.matching.matcher import FINAL, SMALLEST_PART_PX, Explanation, Match, Matcher, TileTooLargeError
+from ifma.matching.second_view import is_unsure, with_second_view
 from ifma.models.devices import free_bytes, mixed_precision, working_bytes
 from ifma.models.network import ALIGNED, INITIAL, PLAIN, Inputs, Prediction, StereoNetwork
 from ifma.models.volume import SCALE
@@ -25,7 +26,8 @@ Channels = tuple[np.ndarray, np.ndarray]
 class NetworkMatcher(Matcher):
     has_steps = True
 
-    def __init__(self, network: StereoNetwork, name: str, device: torch.device) -> None:
+    def __init__(self, network: StereoNetwork, name: str, device: torch.device, quick: bool = False) -> None:
+        self._looks_twice = network.config.second_view and not quick
         self._network = network.eval().to(device)
         self._device = device
         self._inputs = InputMaker(network.config, device)
@@ -36,13 +38,10 @@ class NetworkMatcher(Matcher):
         self._batcher = Batcher(self._match_batch) if device.type == "cuda" else None
 
     def __call__(self, left: np.ndarray, strip: np.ndarray) -> Match:
-        channels = self._inputs.channels(left, strip)
-        if self._batcher:
-            needed = self._bytes_for(left.shape[0] * left.shape[1], strip.shape[1] - left.shape[1])
-            match = self._batcher(channels, (left.shape, strip.shape), self._budget // needed)
-        else:
-            (match,) = self._match_batch([channels])
-        return settled(match, np.isfinite(channels[0][0])) if self._network.config.settle else match
+        match, valid = self._match_once(left, strip), np.isfinite(np.atleast_3d(left)[..., 0])
+        if self._looks_twice and is_unsure(match, valid):
+            match = with_second_view(match, left, strip, self._match_once)
+        return settled(match, valid) if self._network.config.settle else match
 
     def fits(self, pixels: int, count: int) -> bool:
         return (bool(self._batcher) or super().fits(pixels, count)) and self._bytes_for(
@@ -65,6 +64,13 @@ class NetworkMatcher(Matcher):
             {name: float(step[row, column]) for name, step in steps.items()},
             float(match.uncertainty[row, column]),
         )
+
+    def _match_once(self, left: np.ndarray, strip: np.ndarray) -> Match:
+        channels = self._inputs.channels(left, strip)
+        if not self._batcher:
+            return self._match_batch([channels])[0]
+        needed = self._bytes_for(left.shape[0] * left.shape[1], strip.shape[1] - left.shape[1])
+        return self._batcher(channels, (left.shape, strip.shape), self._budget // needed)
 
     def _bytes_for(self, pixels: int, count: int) -> int:
         return working_bytes(self._network.config, pixels, count)

@@ -22,7 +22,11 @@ class NetworkConfig:
     sgm_evidence: bool = True
     # The hourglass at 1/8, 1/16 and 1/32.
     hourglass_widths: tuple[int, ...] = (24, 32, 48)
+    # How many of its coarsest levels have a residual block, which costs little there.
+    deep_levels: int = 2
     geometry_width: int = 8
+    # The outlook's U-Net at 1/8, 1/16 and 1/32, if there is one.
+    outlook_widths: tuple[int, ...] = (48, 64, 80)
     # The paper's context network and three GRUs, instead of one GRU that borrows from its neighbours.
     pyramid_update: bool = False
     state_width: int = 48
@@ -32,6 +36,8 @@ class NetworkConfig:
     refiner_width: int = 24
     # Draw unsure pixels towards their neighbours afterwards.
     settle: bool = True
+    # Match an unsure tile again, from the other view.
+    second_view: bool = True
 
     # The paper's four additions. A foundation model's decoder width is known once it is loaded.
     foundation_width: int = 0
@@ -43,6 +49,8 @@ class NetworkConfig:
     def __post_init__(self) -> None:
         if self.joint_iterations and not self.foundation_width:
             raise ValueError("joint iterations need a foundation model")
+        if self.outlook_widths and (self.pyramid_update or not self.sgm_evidence):
+            raise ValueError("the outlook needs SGM's evidence and the single GRU")
         if self.refinement not in ("frequency", "none", *(["choice"] if self.sgm_evidence else [])):
             raise ValueError(f"this network cannot have the refinement {self.refinement}")
 
@@ -62,6 +70,8 @@ PAPER = NetworkConfig(
     correlation_groups=8,
     sgm_evidence=False,
     hourglass_widths=(16, 32, 48),
+    deep_levels=0,
+    outlook_widths=(),
     pyramid_update=True,
     state_width=128,
     gate_kernel=3,
@@ -69,6 +79,7 @@ PAPER = NetworkConfig(
     training_iterations=15,
     refiner_width=32,
     settle=False,
+    second_view=False,
     foundation_width=64,
     joint_iterations=7,
     attention_pairs=2,

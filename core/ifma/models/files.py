@@ -22,6 +22,8 @@ FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).with_name("default.safetensors")
 _KEY = "ifma_stereo"
 _TRAINING, _FOUNDATION = "training.", "foundation."
+# A file that does not name these parts lacks them.
+_ABSENT_PARTS = {"deep_levels": 0, "outlook_widths": (), "second_view": False}
 
 
 def model_path(model: str) -> Path:
@@ -63,7 +65,7 @@ def load_model(path: Path, foundation: str | None = None) -> tuple[StereoNetwork
     """
     header = read_header(path)
     with _understood(path):
-        sizes = {
+        sizes = _ABSENT_PARTS | {
             name: tuple(size) if isinstance(size, list) else size for name, size in header["config"].items()
         }
         needed = header.get("foundation")

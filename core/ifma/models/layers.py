@@ -23,6 +23,17 @@ def conv(
     return nn.Sequential(layer, *([InstanceNorm()] if normalised else []), nn.ReLU(inplace=True))
 
 
+class Residual(nn.Sequential):
+    """Two convolutions that start by adding nothing."""
+
+    def __init__(self, width: int, dimensions: int = 2) -> None:
+        last = silent(conv(width, width, dimensions=dimensions)[0])
+        super().__init__(conv(width, width, dimensions=dimensions), last)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
 class InstanceNorm(nn.Module):
     """torch's own gives up the channels-last layout, and refuses a map of one cell."""
 

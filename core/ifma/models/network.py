@@ -16,6 +16,7 @@ from ifma.models.foundation import Foundation, FoundationFeatures
 from ifma.models.frequency import FrequencyRefinement
 from ifma.models.layers import enlarge, stack_channels, warp_strip
 from ifma.models.lookup import Lookup, ProbabilityLookup, PyramidLookup
+from ifma.models.outlook import Outlook
 from ifma.models.refinement import Refinement
 from ifma.models.update import Cue, new_update
 from ifma.models.upsampling import Confidence, ConvexUpsampling
@@ -69,6 +70,7 @@ class StereoNetwork(nn.Module):
         self.features = FeatureExtractor(config)
         self.attention = RowAttention(config.fine_width, config.attention_pairs)
         self.aggregation = Aggregation(config)
+        self.outlook = Outlook(config) if config.outlook_widths else None
         self.update = new_update(config, is_joint=False)
         self.upsampling = ConvexUpsampling(config)
         if config.joint_iterations:
@@ -98,8 +100,11 @@ class StereoNetwork(nn.Module):
         attended = self.attention(
             pyramid[0], self.features(strip, frozen[1].maps if frozen else []).pyramid[0]
         )
-        logits, lookup, disparity = self._build_volume(attended, pyramid, evidence)
+        logits, probability, lookup, disparity = self._build_volume(attended, pyramid, evidence)
         first_states, context = self.update.start(picture_of(left), pyramid[0])
+        if self.outlook:
+            disparity, state, briefing = self.outlook(disparity, probability, pyramid)
+            first_states, context = [first_states[0] + state.tanh()], [context[0] + briefing]
         states, steps, middle = first_states, list[Step](), (strip.shape[-1] - left.shape[-1]) / 2
 
         def record(branch: str, coarse: Tensor, state: Tensor, is_last: bool = False) -> None:
@@ -151,13 +156,13 @@ class StereoNetwork(nn.Module):
 
     def _build_volume(
         self, attended: tuple[Tensor, Tensor], pyramid: list[Tensor], evidence: Tensor | None
-    ) -> tuple[Tensor, Lookup, Tensor]:
-        """The logits, the lookup and the first disparity."""
+    ) -> tuple[Tensor, Tensor, Lookup, Tensor]:
+        """The logits, their softmax, the lookup and the first disparity."""
         left, strip = map(self.features.describe, attended)
         correlation = correlate(left, strip, self.config.correlation_groups, cosine=evidence is not None)
         geometry, logits = self.aggregation(correlation, evidence, pyramid)
         if evidence is not None:
             probability = logits.detach().softmax(-1)
-            return logits, ProbabilityLookup(geometry, probability), peak_disparity(probability)
-        all_pairs = left.movedim(1, -1) @ strip.transpose(1, 2)
-        return logits, PyramidLookup(geometry, all_pairs), SCALE * mean_disparity(logits.softmax(-1))
+            return logits, probability, ProbabilityLookup(geometry, probability), peak_disparity(probability)
+        all_pairs, probability = left.movedim(1, -1) @ strip.transpose(1, 2), logits.softmax(-1)
+        return logits, probability, PyramidLookup(geometry, all_pairs), SCALE * mean_disparity(probability)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ifma.models.config import NetworkConfig
-from ifma.models.layers import conv, diagonal_band, silent
+from ifma.models.layers import Residual, conv, diagonal_band, silent
 
 SCALE = 4
 # Census score, semi-global score and semi-global votes, each for a plane's four candidates.
@@ -31,14 +31,17 @@ def correlate(left: Tensor, strip: Tensor, groups: int, cosine: bool) -> Tensor:
 class _Level(nn.Module):
     """One level of the hourglass, with every coarser level inside it."""
 
-    def __init__(self, inputs: int, outputs: int, widths: tuple[int, ...], guides: tuple[int, ...]) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, widths: tuple[int, ...], guides: tuple[int, ...], deep_levels: int
+    ) -> None:
         super().__init__()
         width = widths[0]
         self.down = nn.Sequential(
             conv(inputs, width, stride=2, dimensions=3), conv(width, width, dimensions=3)
         )
         self.gate = nn.Conv2d(guides[0], width, 1) if guides else None
-        self.inner = _Level(width, width, widths[1:], guides[1:]) if widths[1:] else None
+        self.deepen = Residual(width, dimensions=3) if len(widths) <= deep_levels else nn.Identity()
+        self.inner = _Level(width, width, widths[1:], guides[1:], deep_levels) if widths[1:] else None
         self.merge = conv(width, width, dimensions=3) if widths[1:] else None
         self.up = nn.ConvTranspose3d(width, outputs, 2, 2)
 
@@ -46,6 +49,7 @@ class _Level(nn.Module):
         coarse = self.down(volume)
         if self.gate:
             coarse = coarse * (2 * self.gate(guides[0]).sigmoid()).unsqueeze(-1)
+        coarse = self.deepen(coarse)
         if self.inner and self.merge:
             coarse = self.merge(coarse + self.inner(coarse, guides[1:]))
         rows, columns, planes = volume.shape[2:]
@@ -59,7 +63,9 @@ class Aggregation(nn.Module):
         width = config.geometry_width
         self.embed = nn.Linear(inputs, width)
         self.gate = nn.Conv2d(config.fine_width, inputs, 1)
-        self.hourglass = _Level(inputs, width, config.hourglass_widths, config.feature_widths[1:])
+        self.hourglass = _Level(
+            inputs, width, config.hourglass_widths, config.feature_widths[1:], config.deep_levels
+        )
         self.merge = conv(width, width, dimensions=3)
         if not config.sgm_evidence:
             self.score: nn.Module = nn.Conv3d(width, 1, 3, padding=1, bias=False)

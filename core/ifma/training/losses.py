@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ifma.models.network import ALIGNED, INITIAL, MONO, Prediction
+from ifma.models.network import ALIGNED, MONO, Prediction
 from ifma.models.volume import SCALE
 
 _STEP_DECAY = 0.7
@@ -58,7 +58,7 @@ def compact_loss(prediction: Prediction, truth: Tensor, weights: Tensor | float 
     loss = _robust(prediction.disparity, truth, weights) - 0.5 * masked_mean(likelihood, in_block)
     age = 0
     for branch, coarse, fine in reversed(prediction.steps):
-        if branch not in (INITIAL, ALIGNED):
+        if branch != ALIGNED:
             loss = loss + 0.4 * _STEP_DECAY**age * _robust(coarse, median, weights)
             loss = loss if fine is None else loss + 0.3 * _robust(fine, truth, weights)
             age += branch != MONO

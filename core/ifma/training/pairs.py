@@ -8,7 +8,15 @@ import numpy as np
 from numpy.random import Generator
 
 from ifma.training.renderer.buildings import Builder
-from ifma.training.renderer.dates import later_sky, random_sky, weathered, with_cars
+from ifma.training.renderer.dates import (
+    later_sky,
+    random_sky,
+    regrown,
+    solstice_skies,
+    weathered,
+    with_cars,
+    with_glints,
+)
 from ifma.training.renderer.landscape import random_scene
 from ifma.training.renderer.lighting import illuminate
 from ifma.training.renderer.noise import log_uniform
@@ -20,6 +28,7 @@ from ifma.training.renderer.textures import Textures
 SHAPE = (256, 448)
 _MARGIN_PX = 24
 _CELLS_PER_PIXEL = 1.4
+_PIXEL_SIZES_M = ((0.28, 0.4), (0.4, 0.9), (0.9, 2.5))
 
 
 @dataclass(frozen=True)
@@ -37,22 +46,23 @@ class Side:
 
 
 def render_pair(rng: Generator, textures: Textures, shape: tuple[int, int] = SHAPE) -> tuple[Side, Side]:
-    pixel_m = log_uniform(rng, 0.28, 0.4) if rng.random() < 0.55 else log_uniform(rng, 0.4, 0.9)
+    pixel_m = log_uniform(rng, *_PIXEL_SIZES_M[rng.choice(3, p=(0.55, 0.37, 0.08))])
     rows, columns = (int((side + 2 * _MARGIN_PX) * _CELLS_PER_PIXEL) for side in shape)
     scene = random_scene(rng, (rows, columns), pixel_m / _CELLS_PER_PIXEL, textures)
     base_to_height, (middle_x, lean_y) = log_uniform(rng, 0.12, 0.68), rng.normal(0, 0.16, 2)
-    if rng.random() < 0.25:
+    if rng.random() < 0.15 and pixel_m < 1:
         _add_towers(rng, scene, textures, pixel_m, base_to_height)
     change = rng.choice([0, rng.uniform(0.03, 0.3), rng.uniform(0.6, 1)], p=(0.3, 0.25, 0.45))
     sky = random_sky(rng)
-    skies = [sky, later_sky(rng, sky, change)]
+    skies = solstice_skies(rng) if change > 0.8 else [sky, later_sky(rng, sky, change)]
     occupancy = rng.uniform(0.1, 0.8)
     if change:
         # Cars that the other date lacks cannot be measured, so they lie almost flat.
         days = [with_cars(rng, scene, occupancy * rng.uniform(0.3, 1.2), 0.4) for _ in skies]
     else:
         days = [with_cars(rng, scene, occupancy, 1.4)] * 2
-    days[1] = weathered(rng, days[1], textures, change)
+    days[1] = regrown(rng, weathered(rng, days[1], textures, change), change)
+    days = [with_glints(rng, day) if rng.random() < 0.15 else day for day in days]
     ground = pixel_m * np.array([[1, 0, _MARGIN_PX], [0, 1, _MARGIN_PX]], float)
     sides = []
     for day, sky, half in zip(days, skies, (0.5, -0.5), strict=True):

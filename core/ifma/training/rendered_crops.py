@@ -18,9 +18,11 @@ from ifma.training.renderer.sensor import random_sensor, with_cloud
 from ifma.training.renderer.textures import Textures
 
 HELD_OUT_SEED = 2**31
-_CROPS_PER_SCENE = 4
+_CROPS_PER_SCENE = 6
 _RECENT_SCENES = 160
 _MOST_HELD_OUT = 256
+# Of the crops, the share taken from the more abrupt of two scenes: most of the error lies at walls.
+_HARD_SHARE = 0.5
 
 
 class RenderedCrops:
@@ -37,9 +39,13 @@ class RenderedCrops:
 
     def crops(self, rng: Generator, step: int) -> list[Crop]:
         newest = step * self._recipe.batch_size // _CROPS_PER_SCENE
-        ages = rng.integers(min(_RECENT_SCENES, newest + 4), size=self._recipe.batch_size)
-        ages[0] = 0
-        return [self._crop(rng, *self._recent(newest + 4 - age)) for age in ages.tolist()]
+        ages = rng.integers(min(_RECENT_SCENES, newest + 4), size=(self._recipe.batch_size, 2))
+        self._recent(newest + 4)  # Rendering at an even pace keeps the processes of a team in step.
+        choices = ([self._recent(newest + 4 - age) for age in two] for two in ages.tolist())
+        return [
+            self._crop(rng, *(max(two, key=_abruptness) if rng.random() < _HARD_SHARE else two[0]))
+            for two in choices
+        ]
 
     def held_out(self) -> list[Crop]:
         count = min(-(-self._recipe.validation_pixels // int(np.prod(self._crop_shape))), _MOST_HELD_OUT)
@@ -82,6 +88,10 @@ class RenderedCrops:
             return np.where(inside, images[1].take(columns, 1, mode="clip"), np.float32(np.nan))
 
         return Crop(images[0][window], read_strip, disparity, visible)
+
+
+def _abruptness(pair: tuple[Side, Side]) -> float:
+    return float(np.abs(np.diff(pair[0].disparity[::8, ::8])).clip(max=16).mean())
 
 
 def photograph(rng: Generator, left: Side, right: Side) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -36,11 +36,7 @@ class Team:
         return sums.tolist()
 
     def sharing_gradients(self, network: nn.Module) -> nn.Module:
-        return (
-            network
-            if self.size == 1
-            else nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
-        )
+        return network if self.size == 1 else nn.parallel.DistributedDataParallel(network)
 
 
 @contextmanager

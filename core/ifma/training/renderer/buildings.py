@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ifma.training.renderer.noise import log_uniform
-from ifma.training.renderer.scene import FIRST_BUILT, MATERIALS, Finish, Plot, Roof, Scene
+from ifma.training.renderer.scene import FIRST_BUILT, MATERIALS, Finish, FlatRoof, Plot, Roof, Scene
 from ifma.training.renderer.textures import Textures
 
 
@@ -68,6 +68,29 @@ class Builder:
                 rise_m = 2 if roof == Roof.SAWTOOTH else rng.uniform(0.05, 0.6) * part.half_width
                 self._scene.build(part, finish, material, eaves_m, roof, rise_m, rng.random() < 0.2)
 
+    def wings(self, plot: Plot, height_m: float) -> None:
+        """Slabs that meet, as in a hospital or a city block, around courts that lie in their shade."""
+        rng = self._rng
+        finish, material, ground_m = self._finish(), self._material(), self._ground_m(plot)
+        if rng.random() < 0.55:
+            podium_m = ground_m + min(rng.uniform(4, 20), 0.6 * height_m)
+            self._flat_top(plot, self._finish(), self._material(), podium_m)
+        half_m = min(rng.uniform(4, 11), 0.4 * plot.half_width, 0.4 * plot.half_length)
+        is_pitched = height_m < 25 and rng.random() < 0.3
+        for frame in (plot, plot.part(0, 0, plot.half_width, plot.half_length, np.pi / 2)):
+            for place in rng.choice([-1, 0, 1], rng.choice([1, 2, 3], p=(0.3, 0.55, 0.15)), replace=False):
+                length = frame.half_length * min(rng.uniform(0.5, 1.6), 1)
+                along, across = rng.choice([-1, 1]) * (frame.half_length - length), frame.half_width - half_m
+                turn = rng.uniform(-0.8, 0.8) * (rng.random() < 0.12)
+                wing = frame.part(along, place * across, length, half_m, turn)
+                eaves_m = ground_m + height_m * min(rng.uniform(0.4, 1.7), 1)
+                if rng.random() < 0.25:
+                    finish, material = self._finish(), self._material()
+                if is_pitched:
+                    self._scene.build(wing, finish, material, eaves_m, Roof.HIP, 0.55 * half_m)
+                else:
+                    self._flat_top(wing, finish, material, eaves_m)
+
     def tower(self, plot: Plot, height_m: float) -> None:
         self._flat_top(plot, self._finish(), self._material(), self._ground_m(plot) + height_m)
 
@@ -82,6 +105,7 @@ class Builder:
         self._scene.build(plot, finish, material, eaves_m, roof, rng.uniform(0.2, 1.3), rounded)
         if rounded:
             return
+        self._scene.flat_roofs.append(FlatRoof(plot, eaves_m, finish.tone, material))
         area_m2 = 4 * plot.half_length * plot.half_width
         self._clutter(plot, eaves_m, rng.poisson(min(area_m2 * log_uniform(rng, 3e-4, 0.03), 40)), 2.5)
         if area_m2 > 900 and rng.random() < 0.15:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ifma.training.renderer.noise import fractal_noise, log_uniform
-from ifma.training.renderer.scene import FIRST_BUILT, LAND, MATERIALS, PAVING, Finish, Scene
+from ifma.training.renderer.scene import FIRST_BUILT, LAND, MATERIALS, NO_CROWN_M, PAVING, Finish, Scene
 from ifma.training.renderer.textures import Textures
 
 
@@ -40,6 +40,32 @@ def later_sky(rng: Generator, sky: Sky, change: float) -> Sky:
         sky.elevation + change * (other.elevation - sky.elevation),
         sky.ambient * (other.ambient / sky.ambient) ** change,
         other.bare_share if change > 0.5 else sky.bare_share,
+    )
+
+
+def solstice_skies(rng: Generator) -> list[Sky]:
+    """Summer's and winter's, in either order: what one shows in full sun, the other may show in shade."""
+    sky = random_sky(rng)
+    summer = replace(sky, elevation=rng.uniform(1, 1.35), bare_share=0)
+    winter = replace(later_sky(rng, sky, 1), elevation=rng.uniform(0.38, 0.68))
+    return [summer, winter][:: rng.choice([1, -1])]
+
+
+def with_glints(rng: Generator, scene: Scene) -> Scene:
+    """Some roofs, or one slope of each, mirror the sun into this view alone."""
+    gains = np.where(rng.random(MATERIALS) < 0.12, rng.uniform(1.5, 7, MATERIALS), 1).astype(np.float32)
+    gains[:FIRST_BUILT] = 1
+    slope = np.gradient(scene.solid, axis=int(rng.integers(2))) * int(rng.choice([1, -1]))
+    return replace(scene, albedo=scene.albedo * np.where(slope >= 0, gains[scene.material], np.float32(1)))
+
+
+def regrown(rng: Generator, scene: Scene, change: float) -> Scene:
+    """Boughs that wind and growth have moved, and that so shade each other in another way."""
+    sway = fractal_noise(rng, scene.solid.shape, 3 / scene.cell_m, 2, 0.8) * rng.uniform(
+        0, 0.15 + 0.6 * change
+    )
+    return replace(
+        scene, crown_top=np.where(scene.crown_top > NO_CROWN_M, scene.crown_top + sway, scene.crown_top)
     )
 
 

@@ -11,10 +11,11 @@ from numpy.random import Generator
 
 from ifma.training.renderer.buildings import Builder, parking_rows, random_facades
 from ifma.training.renderer.noise import fractal_noise, log_uniform
+from ifma.training.renderer.roofs import dress_roofs
 from ifma.training.renderer.scene import LAND, NO_CROWN_M, PAVING, WATER, Finish, Plot, Scene
 from ifma.training.renderer.terrain import make_terrain
 from ifma.training.renderer.textures import FLAIR_CELL_M, Textures
-from ifma.training.renderer.trees import plant_trees
+from ifma.training.renderer.trees import plant_trees, with_lobes
 
 
 @dataclass(frozen=True)
@@ -26,28 +27,35 @@ class Style:
     tallest_m: float
     tree_cover: float
     has_water: bool = False
+    # Of the complexes, the share built as wings around courts.
+    winged_share: float = 0
 
 
 TOWN = Style((3, 1.5, 3, 1, 1), slope=0.05, tallest_m=40, tree_cover=0.15)
+_SHRUB_RADII_M, _COARSEST_SHRUB_CELL_M = (1.2, 2.4), 0.6
 
 
 def random_scene(rng: Generator, shape: tuple[int, int], cell_m: float, textures: Textures) -> Scene:
     """A scene from the training mixture."""
-    kind = rng.choice(6, p=(0.35, 0.11, 0.15, 0.09, 0.13, 0.17))
+    kind = rng.choice(6, p=(0.36, 0.08, 0.19, 0.11, 0.12, 0.14))
     gentle = log_uniform(rng, 0.004, 0.06) if rng.random() < 0.8 else rng.uniform(0.06, 0.25)
     trees, water = log_uniform(rng, 0.02, 0.5), rng.random() < 0.12
     if kind == 5 and textures.draped:
         return _draped_scene(rng, shape, cell_m, textures, gentle)
     wild_cover = rng.random() * (rng.random() < 0.6)
     style = (
-        Style((0.5, 0.5, 6, 2, 0.7), gentle, log_uniform(rng, 15, 110), trees, water),
-        Style((1, 0, 3, 2, 3), gentle, log_uniform(rng, 7, 20), trees, water),
-        Style((6, 0.5, 0.7, 0.3, 1.5), gentle, 15, log_uniform(rng, 0.1, 0.9), water),
-        Style((1, 6, 1, 0.3, 0.5), gentle, log_uniform(rng, 10, 35), trees),
+        Style((0.5, 0.5, 7, 1.5, 0.7), gentle, log_uniform(rng, 18, 110), trees, water, 0.55),
+        Style((1, 0, 3, 2, 3), gentle, log_uniform(rng, 7, 20), trees, water, 0.2),
+        Style((6, 0.5, 0.7, 0.3, 1.5), gentle, 15, log_uniform(rng, 0.15, 0.9), water, 0.3),
+        Style((1, 6, 2, 0.3, 0.5), gentle, log_uniform(rng, 10, 35), trees, False, 0.8),
         Style(None, log_uniform(rng, 0.08, 0.9), 0, wild_cover, water),
         Style(None, gentle, 0, wild_cover, water),
     )[kind]
-    return make_scene(rng, shape, cell_m, textures, style)
+    scene = make_scene(rng, shape, cell_m, textures, style)
+    dress_roofs(rng, scene)
+    if cell_m < _COARSEST_SHRUB_CELL_M and rng.random() < 0.6:
+        plant_trees(rng, scene, textures, log_uniform(rng, 0.01, 0.1), _SHRUB_RADII_M)
+    return with_lobes(rng, scene) if rng.random() < 0.6 else scene
 
 
 def make_scene(
@@ -221,7 +229,9 @@ class _Town:
         if rng.random() < 0.75:
             self._pave(block, 1.2)
         for lot in self._lots(block, rng.uniform(40, 130), rng.uniform(40, 90)):
-            self._builder.complex(lot, log_uniform(rng, 0.25, 1) * self._style.tallest_m + 2)
+            is_winged = self._style.winged_share and rng.random() < self._style.winged_share
+            build = self._builder.wings if is_winged else self._builder.complex
+            build(lot, log_uniform(rng, 0.25, 1) * self._style.tallest_m + 2)
             for along, across in rng.uniform(-1, 1, (rng.integers(4), 2)):
                 lorry = lot.part(along * lot.half_length, across * lot.half_width, rng.uniform(2, 7), 1.3)
                 self._builder.wall(lorry, rng.uniform(2, 4))

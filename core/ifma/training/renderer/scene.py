@@ -59,6 +59,14 @@ class Finish:
     rim: float = 1
 
 
+@dataclass(frozen=True)
+class FlatRoof:
+    plot: Plot
+    height_m: float
+    tone: float
+    material: int
+
+
 @dataclass
 class Scene:
     """Float32 rasters of square cells. `solid` is ground and buildings; trees float between two crowns."""
@@ -76,6 +84,7 @@ class Scene:
     # Per material: tone, window contrast, bay width (m), storey height (m).
     facades: np.ndarray
     parking: list[Plot] = field(default_factory=list)
+    flat_roofs: list[FlatRoof] = field(default_factory=list)
 
     @property
     def size_m(self) -> tuple[float, float]:

@@ -21,6 +21,10 @@ class Sensor:
     haze: float
     gamma: float
     white: float
+    # The share of light that the air spreads over several pixels, from bright roofs into their shade.
+    halo: float = 0
+    # Grey levels up to `white`, if there are few enough to matter.
+    levels: int = 0
 
     def varied(self, rng: Generator) -> Sensor:
         """The same instrument from another angle, through other air."""
@@ -30,11 +34,17 @@ class Sensor:
 
     def expose(self, rng: Generator, radiance: np.ndarray) -> np.ndarray:
         level = radiance / max(float(radiance.mean()), 1e-4)
+        if self.halo:
+            level += self.halo * (cv2.blur(cv2.blur(level, (7, 7)), (7, 7)) - level)
         image = (cv2.GaussianBlur(level, (0, 0), self.blur_px) + self.haze) / (1 + self.haze)
         grain = cv2.GaussianBlur(rng.standard_normal(image.shape, np.float32), (0, 0), self.blur_px * 0.8)
         image += self.noise / float(grain[::4].std()) * grain * np.sqrt(0.5 + 0.5 * np.maximum(image, 0))
         image += self.sharpening * (image - cv2.GaussianBlur(image, (0, 0), 1.3))
-        return np.clip(image, 0, self.white) ** self.gamma
+        image = np.clip(image, 0, self.white) ** self.gamma
+        if self.levels:
+            step = self.white**self.gamma / self.levels
+            image = np.rint(image / step) * step
+        return image
 
 
 def random_sensor(rng: Generator) -> Sensor:
@@ -47,6 +57,8 @@ def random_sensor(rng: Generator) -> Sensor:
         haze=log_uniform(rng, 0.03, 0.8),
         gamma=rng.uniform(0.45, 0.9) if rendered else 1,
         white=rng.uniform(1.7, 3.5) if rendered else 8,
+        halo=rng.uniform(0, 0.25),
+        levels=255 if rendered else 0,
     )
 
 

@@ -11,7 +11,7 @@ from ifma.training.renderer.noise import fractal_noise, log_uniform
 
 def make_terrain(rng: Generator, shape: tuple[int, int], cell_m: float, slope: float) -> np.ndarray:
     """Heights in metres around zero, with a typical gradient of `slope`. Steep land gets ridges or cliffs."""
-    wavelength_m = log_uniform(rng, 60, 250)
+    wavelength_m = log_uniform(rng, 60, 250) * max(2 * cell_m, 1)
     field = fractal_noise(rng, shape, wavelength_m / cell_m, 2, rng.uniform(0.33, 0.52))
     # Cubic enlargement leaves ripples that low sun would show.
     field = cv2.GaussianBlur(field, (0, 0), 1.5)

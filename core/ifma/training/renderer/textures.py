@@ -23,8 +23,14 @@ _PATTERNS = {
         "flair/*.jpg",
         "dubai/*.jpg",
     ],
-    "paved": [f"ucmerced/{use}*" for use in ("parking", "freeway", "inter", "runway", "tennis", "overpass")],
-    "roof": [f"ucmerced/{use}*" for use in ("buildings", "storage", "airplane", "runway", "dense", "mobile")],
+    "paved": [
+        f"ucmerced/{use}*"
+        for use in ("parking", "freeway", "inter", "runway", "tennis", "overpass", "harbor")
+    ],
+    "roof": [
+        f"ucmerced/{use}*"
+        for use in ("buildings", "storage", "airplane", "runway", "dense", "mobile", "medium")
+    ],
     "foliage": ["ucmerced/forest*"],
 }
 _PATCH = 256

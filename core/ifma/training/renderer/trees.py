@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
 from ifma.compiled import compiled
 from ifma.training.renderer.noise import fractal_noise, log_uniform
 from ifma.training.renderer.sampling import mirrored_bilinear
-from ifma.training.renderer.scene import LAND, PAVING, Scene
+from ifma.training.renderer.scene import LAND, NO_CROWN_M, PAVING, Scene
 from ifma.training.renderer.textures import Textures
 
 
-def plant_trees(rng: Generator, scene: Scene, textures: Textures, cover: float) -> None:
+def plant_trees(
+    rng: Generator, scene: Scene, textures: Textures, cover: float, radii_m: tuple[float, float] = (2.2, 7)
+) -> None:
     """Plant clumps over about `cover` (0 to 1) of the open land, and a few trees on paving."""
     width_m, height_m = scene.size_m
-    typical_m = log_uniform(rng, 2.2, 7)
+    typical_m = log_uniform(rng, *radii_m)
     count = int(width_m * height_m / (1.6 * typical_m**2))
     rows, columns = (rng.integers(side, size=count) for side in scene.solid.shape)
     clumps = fractal_noise(rng, tuple(side // 8 + 1 for side in scene.solid.shape), 8 / scene.cell_m, 2, 0.7)
@@ -40,6 +44,23 @@ def plant_trees(rng: Generator, scene: Scene, textures: Textures, cover: float) 
     leaves = textures.draw(rng, "foliage") ** rng.uniform(0.5, 1.4)
     _grow(
         *crowns, scene.terrain, trees, boughs, leaves, typical_m * rng.uniform(0.06, 0.2), rng.random() < 0.12
+    )
+
+
+def with_lobes(rng: Generator, scene: Scene) -> Scene:
+    """Crowns that billow, with dark creases between their lobes and gaps that show the ground."""
+    wooded = scene.crown_top > NO_CROWN_M
+    if not wooded.any():
+        return scene
+    lobe_m = rng.uniform(2, 5)
+    billows = np.minimum(np.abs(fractal_noise(rng, wooded.shape, lobe_m / scene.cell_m, 2, 0.5)), 1.2)
+    top = scene.crown_top + np.float32(rng.uniform(0.2, 0.6) * lobe_m) * (billows - 0.8)
+    gaps = fractal_noise(rng, wooded.shape, rng.uniform(2, 6) / scene.cell_m, 2, 0.6) > rng.uniform(1, 2.6)
+    return replace(
+        scene,
+        crown_top=np.where(wooded & ~gaps, top, np.float32(NO_CROWN_M)),
+        crown_bottom=np.minimum(scene.crown_bottom, top - 1.5),
+        crown_albedo=scene.crown_albedo * (0.55 + 0.6 * billows),
     )
 
 
