@@ -183,6 +183,21 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, seed):
     assert points.names[1] == "é 1"
 
 
+def test_a_row_of_units_reads_as_units_in_the_headings(tmp_path):
+    tables = {
+        "row": "id,x,y,z\n-,[m],[m],[ft]\n",
+        "headings": "id,x (m),y (m),z (ft)\n",
+        "bare": "id,x,y,z\n",
+    }
+    for name, head in tables.items():
+        (tmp_path / f"{name}.csv").write_text(head + "a,436050,3357750,100\n")
+    row, headings, bare = (
+        repr(read_check_points(tmp_path / f"{name}.csv", None, None)).replace(f"{name}.csv", "")
+        for name in tables
+    )
+    assert row == headings != bare
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -18,7 +18,7 @@ from ifma.geometry.box import Box, transform, translation
 from ifma.geometry.occlusion import hidden_from_right
 from ifma.io.derived import image_of
 from ifma.io.images import Warped
-from ifma.io.placed import Resampled
+from ifma.io.resampling import Resampled
 from ifma.matching.agreement import warp_strip
 from ifma.matching.matcher import SIZE_STEP
 from ifma.matching.radiometry import normalised_with

@@ -14,7 +14,7 @@ from ifma.evaluation.kinds import check_raster
 from ifma.geometry.box import Box
 from ifma.io.derived import open_image
 from ifma.io.images import Image
-from ifma.io.placed import read_padded
+from ifma.io.resampling import read_padded
 from ifma.matching.matcher import Match, Matcher
 from ifma.pipeline.screening import screen
 

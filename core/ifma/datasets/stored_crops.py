@@ -14,7 +14,7 @@ from ifma.errors import InputError
 from ifma.geometry.box import Box, scattered, transform, translation
 from ifma.geometry.occlusion import hidden_from_right
 from ifma.io.images import Warped
-from ifma.io.placed import Resampled
+from ifma.io.resampling import Resampled
 from ifma.matching.matcher import SIZE_STEP
 from ifma.matching.radiometry import normalised_with
 from ifma.pipeline.epipolar import EpipolarPair

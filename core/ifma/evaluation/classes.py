@@ -11,7 +11,8 @@ from ifma.evaluation.regions import CLASS_GROUP, Region
 from ifma.geometry.box import Box
 from ifma.geometry.placement import Placement
 from ifma.io.images import Image
-from ifma.io.placed import Resampled, placement_of
+from ifma.io.placed import placement_of
+from ifma.io.resampling import Resampled
 
 MOST_CLASSES = 1000
 _DFC2019_NAMES = {2: "Ground", 5: "Trees", 6: "Building", 9: "Water", 17: "Bridge", 65: "Unlabelled"}

@@ -16,7 +16,8 @@ from ifma.geometry.placement import Placement
 from ifma.geometry.relief import abrupt_relief, local_extremes, skew
 from ifma.io.heights import declared_metres_per_unit
 from ifma.io.images import Image
-from ifma.io.placed import drawn_placement, read_padded
+from ifma.io.placed import drawn_placement
+from ifma.io.resampling import read_padded
 
 
 def check_same_size(image: Image, other: Image, remedy: str) -> None:

@@ -11,7 +11,8 @@ from ifma.evaluation.scales import DISPARITY, DSM, SCALES, Scale
 from ifma.geometry.box import Box
 from ifma.io.heights import declared_datum, declared_metres_per_unit
 from ifma.io.images import Image
-from ifma.io.placed import placement_of, read_padded
+from ifma.io.placed import placement_of
+from ifma.io.resampling import read_padded
 
 MOST_CELLS = 10**10
 _PATCH_PX = 32

@@ -16,7 +16,8 @@ from ifma.geometry.placement import WGS84, Placement
 from ifma.io.check_points import CheckPoints
 from ifma.io.heights import is_in_feet, metres_per, wall_m
 from ifma.io.images import Image
-from ifma.io.placed import horizontal_part, read_padded
+from ifma.io.placed import horizontal_part
+from ifma.io.resampling import read_padded
 
 _TILE_PX = 512
 

@@ -21,14 +21,8 @@ from ifma.io.heights import (
 )
 from ifma.io.images import Image
 from ifma.io.joined_heights import PlacedHeights
-from ifma.io.placed import (
-    Resampled,
-    canvas_placement,
-    cells_under,
-    horizontal_part,
-    placement_of,
-    read_padded,
-)
+from ifma.io.placed import canvas_placement, cells_under, horizontal_part, placement_of
+from ifma.io.resampling import Resampled, read_padded
 
 
 class HeightRaster:

@@ -23,7 +23,8 @@ from ifma.geometry.relief import kinks, steepness
 from ifma.io.geoids import rough_geoid_height_m
 from ifma.io.heights import ELLIPSOID, is_in_feet
 from ifma.io.images import Image
-from ifma.io.placed import Resampled, placement_of
+from ifma.io.placed import placement_of
+from ifma.io.resampling import Resampled
 from ifma.progress import Progress, in_threads
 
 LARGEST_SHIFT_M = 40

@@ -19,7 +19,8 @@ from ifma.geometry.box import Box
 from ifma.geometry.placement import Placement, over_cells
 from ifma.geometry.relief import kinks, local_extremes
 from ifma.io.heights import wall_m
-from ifma.io.placed import Resampled, cells_under
+from ifma.io.placed import cells_under
+from ifma.io.resampling import Resampled
 
 _SITES, _SITE_PX = 16, 256
 _LEAST_NOISE_M = 0.03

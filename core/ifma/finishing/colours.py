@@ -13,7 +13,8 @@ from ifma.geometry.box import Box, scattered
 from ifma.geometry.placement import Placement, over_cells
 from ifma.io.derived import DerivedImage
 from ifma.io.images import Image
-from ifma.io.placed import Resampled, cells_under, placement_of
+from ifma.io.placed import cells_under, placement_of
+from ifma.io.resampling import Resampled
 
 _SAMPLED_TILES, _SAMPLE_PX = 12, 256
 _LEAN_STEP_M = 50

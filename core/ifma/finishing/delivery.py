@@ -14,7 +14,7 @@ from ifma.geometry.box import Box
 from ifma.geometry.placement import Mapping, Placement
 from ifma.io.dsm_layers import LayerFiles
 from ifma.io.heights import Datum, wall_m
-from ifma.io.placed import Resampled
+from ifma.io.resampling import Resampled
 from ifma.progress import Progress
 
 BLOCK_PX, _SAMPLED_CELLS = 512, 500_000

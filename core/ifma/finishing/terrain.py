@@ -23,8 +23,9 @@ from ifma.geometry.placement import Placement, over_cells
 from ifma.io.derived import DerivedImage
 from ifma.io.geoids import rough_geoid_height_m
 from ifma.io.images import Image
-from ifma.io.placed import Resampled, coarsened, georeferencing_of
+from ifma.io.placed import coarsened, georeferencing_of
 from ifma.io.rasters import StreamedRaster, write_raster
+from ifma.io.resampling import Resampled
 from ifma.progress import Progress
 
 _CELL_M, _BLOCK_PX, _MARGIN_PX = 2.0, 1024, 128

@@ -119,6 +119,13 @@ class PointTable:
             for axes in (("x", "y"), ("longitude", "latitude")):
                 headings = [row[0].lstrip("# "), *row[1:]] if row else []
                 if all(columns_for(axis, headings) for axis in axes):
+                    units = next(_rows(lines[number + 1 : number + 2], separator), [])
+                    if len(units) == len(headings) and _are_units(units):
+                        headings = [
+                            f"{heading} {unit}" if _are_units([unit]) else heading
+                            for heading, unit in zip(headings, units, strict=True)
+                        ]
+                        number += 1
                     # A title may mention X and Y too.
                     below = next((own for own in _rows(lines[number + 1 :], separator) if any(own)), [])
                     if sum(map(_is_number, below)) >= 2:
@@ -140,6 +147,11 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
         [cell.strip() for cell in row]
         for row in csv.reader(stripped, delimiter=separator, skipinitialspace=True)
     )
+
+
+def _are_units(cells: Sequence[str]) -> bool:
+    given = [cell for cell in cells if cell not in ("", "-")]
+    return bool(given) and all(_UNIT.fullmatch(f" {cell.lower()}") for cell in given)
 
 
 def _is_number(text: str) -> bool:

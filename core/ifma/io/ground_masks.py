@@ -17,7 +17,8 @@ from ifma.geometry.placement import WGS84, Placement, transformer
 from ifma.io.areas import read_area
 from ifma.io.images import Image
 from ifma.io.opening import absolute_name
-from ifma.io.placed import Resampled, placement_of
+from ifma.io.placed import placement_of
+from ifma.io.resampling import Resampled
 from ifma.io.vectors import is_vector_file
 
 

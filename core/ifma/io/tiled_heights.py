@@ -15,7 +15,8 @@ from ifma.geometry.placement import Placement
 from ifma.io.heights import Datum, declared_datum, declared_metres_per_unit, wall_m
 from ifma.io.images import Image
 from ifma.io.joined_heights import PlacedHeights, one_datum
-from ifma.io.placed import Resampled, cells_under, horizontal_part, placement_of
+from ifma.io.placed import cells_under, horizontal_part, placement_of
+from ifma.io.resampling import Resampled
 
 TILE_SUFFIXES = (".tif", ".tiff", ".asc", ".img", ".hgt", ".dem", ".bil", ".flt", ".dt1", ".dt2")
 

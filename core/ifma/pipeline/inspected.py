@@ -16,9 +16,10 @@ from ifma.evaluation.references import HeightRaster
 from ifma.evaluation.scales import DSM, SCALES
 from ifma.geometry.box import Box
 from ifma.io.images import Image
-from ifma.io.placed import canvas_placement, placement_of, read_padded
+from ifma.io.placed import canvas_placement, placement_of
 from ifma.io.recorded_views import open_recorded_images
 from ifma.io.reports import companion, find_again, read_report, report_of
+from ifma.io.resampling import read_padded
 from ifma.matching.matcher import Matcher
 from ifma.pipeline.inspection import DisparityLocator, Locator, SurfaceLocator, inspect
 from ifma.pipeline.pair import StereoPair, checked_pair

@@ -17,7 +17,8 @@ from ifma.geometry.map_grid import MapGrid
 from ifma.geometry.placement import Placement, over_cells
 from ifma.io.areas import read_area
 from ifma.io.images import Image
-from ifma.io.placed import Resampled, placement_of
+from ifma.io.placed import placement_of
+from ifma.io.resampling import Resampled
 from ifma.io.vectors import is_vector_file
 
 # The SeasonStereo data set's folders, whose masks are 0 on the class.
