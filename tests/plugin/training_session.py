@@ -131,6 +131,7 @@ def resume_to_the_end():
     pause(0.6)
     record["offered_after_reload"] = offered()
     wait_until(lambda: panel.failure.text() or panel.status.text().startswith("Finished"))
+    wait_until(lambda: "Stop" not in offered())  # The report is written just before the engine ends.
     record["finished"] = [
         offered(),
         panel.failure.text(),
