@@ -70,7 +70,7 @@ def test_another_configuration_survives_saving(tmp_path, shifted):
 
 
 def test_a_file_from_before_the_outlook_opens_as_it_was(tmp_path, shifted):
-    lacking = {"deep_levels": 0, "outlook_widths": (), "second_view": False}
+    lacking = {"deep_levels": 0, "outlook_widths": (), "second_view": False, "error_floor_px": 0}
     network = StereoNetwork(NetworkConfig(**lacking))
     config = {name: value for name, value in asdict(network.config).items() if name not in lacking}
     header = json.dumps({"format_version": 1, "config": config, "notes": {}})

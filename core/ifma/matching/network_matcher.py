@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import torch
@@ -41,7 +43,7 @@ class NetworkMatcher(Matcher):
         match, valid = self._match_once(left, strip), np.isfinite(np.atleast_3d(left)[..., 0])
         if self._looks_twice and is_unsure(match, valid):
             match = with_second_view(match, left, strip, self._match_once)
-        return settled(match, valid) if self._network.config.settle else match
+        return self._finished(match, valid)
 
     def fits(self, pixels: int, count: int) -> bool:
         return (bool(self._batcher) or super().fits(pixels, count)) and self._bytes_for(
@@ -53,7 +55,7 @@ class NetworkMatcher(Matcher):
         inputs = self._inputs([channels])
         prediction = self._predict(inputs, upsample_steps=True)
         (match,) = matches_of(prediction, keep_steps=True)
-        final = settled(match, np.isfinite(channels[0][0])) if self._network.config.settle else match
+        final = self._finished(match, np.isfinite(channels[0][0]))
         steps = {} if inputs.hints is None else {"SGM": inputs.hints[0, 0].cpu().numpy()}
         steps |= {_plain_words(name): step for name, step in (match.steps | {FINAL: final.disparity}).items()}
         probability = prediction.logits[0, row // SCALE, column // SCALE].softmax(-1).cpu().numpy()
@@ -62,7 +64,7 @@ class NetworkMatcher(Matcher):
             "Network probability",
             np.interp(np.arange(count), np.arange(0, count, count // len(probability)), probability),
             {name: float(step[row, column]) for name, step in steps.items()},
-            float(match.uncertainty[row, column]),
+            float(final.uncertainty[row, column]),
         )
 
     def _match_once(self, left: np.ndarray, strip: np.ndarray) -> Match:
@@ -71,6 +73,11 @@ class NetworkMatcher(Matcher):
             return self._match_batch([channels])[0]
         needed = self._bytes_for(left.shape[0] * left.shape[1], strip.shape[1] - left.shape[1])
         return self._batcher(channels, (left.shape, strip.shape), self._budget // needed)
+
+    def _finished(self, match: Match, valid: np.ndarray) -> Match:
+        config = self._network.config
+        match = settled(match, valid) if config.settle else match
+        return replace(match, uncertainty=match.uncertainty + np.float32(config.error_floor_px))
 
     def _bytes_for(self, pixels: int, count: int) -> int:
         return working_bytes(self._network.config, pixels, count)

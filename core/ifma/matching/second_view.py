@@ -13,7 +13,7 @@ from ifma.compiled import compiled
 from ifma.matching.matcher import Match
 
 # The mean expected error from which a second match is worth its time, and the most that one pixel adds.
-_UNSURE_PX, _HOPELESS_PX = 1.0, 8
+_UNSURE_PX, _HOPELESS_PX = 0.6, 8
 _SAME_SURFACE_PX, _STEP_PX = 1.5, 2.5
 # Unsure estimates stand too high more often than too low, so the higher must be this many times surer.
 _HANDICAP = 3

@@ -38,6 +38,8 @@ class NetworkConfig:
     settle: bool = True
     # Match an unsure tile again, from the other view.
     second_view: bool = True
+    # Added to the expected error: real optics and rectification have faults that rendered ones lack.
+    error_floor_px: float = 0.2
 
     # The paper's four additions. A foundation model's decoder width is known once it is loaded.
     foundation_width: int = 0
@@ -80,6 +82,7 @@ PAPER = NetworkConfig(
     refiner_width=32,
     settle=False,
     second_view=False,
+    error_floor_px=0,
     foundation_width=64,
     joint_iterations=7,
     attention_pairs=2,

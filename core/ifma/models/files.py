@@ -23,7 +23,7 @@ DEFAULT_MODEL = Path(__file__).with_name("default.safetensors")
 _KEY = "ifma_stereo"
 _TRAINING, _FOUNDATION = "training.", "foundation."
 # A file that does not name these parts lacks them.
-_ABSENT_PARTS = {"deep_levels": 0, "outlook_widths": (), "second_view": False}
+_ABSENT_PARTS = {"deep_levels": 0, "outlook_widths": (), "second_view": False, "error_floor_px": 0}
 
 
 def model_path(model: str) -> Path:
