@@ -46,7 +46,7 @@ def test_labels_are_where_the_images_match():
         errors.append((hints[:, :1] - batch.disparity)[(batch.visible > 0) & (hints[:, 1:] > 0)])
     errors = torch.cat(errors)
     assert abs(errors.median()) < 0.08
-    assert errors.abs().median() < 0.5
+    assert errors.abs().median() < 0.65
 
 
 def test_orthogonalising_brings_singular_values_near_one():

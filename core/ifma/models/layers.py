@@ -88,7 +88,7 @@ def neighbours(tensor: Tensor, dilation: int = 1) -> Tensor:
 def sample_last_axis(values: Tensor, positions: Tensor) -> Tensor:
     """Interpolate linearly along the last axis; positions beyond it read its ends."""
     positions = positions.clamp(0, values.shape[-1] - 1.001)
-    below = positions.long()
+    below = positions.long().clamp_(0, values.shape[-1] - 2)  # NaN, in a diverging run, becomes any index.
     return torch.lerp(
         values.gather(-1, below).float(), values.gather(-1, below + 1).float(), positions - below
     )
