@@ -25,6 +25,9 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "scripts"))
 from devtools import ROOT as ROOT
 from devtools.venvs import TORCH, ensure_venv
 
+# The environments are installed without bytecode, and no program should be timed while it lacks that.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 RESOLUTION_M = 0.5
 REUNION_GROUND_M = 2330
 
@@ -64,6 +67,7 @@ def cars(
 ) -> Job:
     """CARS with its defaults. It refuses the Réunion pair without an initial elevation."""
     python, dem = ensure_venv("cars", [TORCH], ["cars==1.3.0"]), folder / "flat_dem.tif"
+    _write_bytecode(python, "cars")
     with rasterio.open(left) as image:
         corner = from_origin(image.rpcs.long_off - 0.5, image.rpcs.lat_off + 0.5, 0.005, 0.005)
     with rasterio.open(dem, "w", "GTiff", 200, 200, 1, "EPSG:4326", corner, "float32", -32768) as raster:
@@ -84,6 +88,7 @@ def s2p(
 ) -> Job:
     """s2p with the fastest settings found. It finds the ground by itself."""
     python = ensure_venv("s2p", S2P_REQUIREMENTS, ["--no-deps", "s2p==1.0b25"])
+    _write_bytecode(python, "s2p")
     configuration = {
         "images": [{"img": str(left)}, {"img": str(right)}],
         "full_img": True,
@@ -108,6 +113,10 @@ def make_dsm_with(peer: str, images: Sequence[Path], output: Path, ground_m: flo
     with (folder / "log.txt").open("w") as log:
         subprocess.run(job.command, cwd=folder, stdout=log, stderr=log, check=True)
     shutil.copy(job.dsm, output)
+
+
+def _write_bytecode(python: Path, program: str) -> None:
+    subprocess.run([python.with_name(program), "--help"], capture_output=True, check=True)
 
 
 def _grey_copy(path: Path, folder: Path) -> Path:
