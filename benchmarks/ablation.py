@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of jax068/ and us3d/")
     parser.add_argument("--textures", type=Path, required=True, help="as for 'ifma train'")
     parser.add_argument("--folder", type=Path, default=Path("runs/ablation"))
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=250)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     arguments = parser.parse_args()
     for name in arguments.only:

@@ -75,7 +75,7 @@ def toolbox_seconds(size: int, names: list[str], folder: Path) -> dict[str, floa
 def main() -> None:
     names = list(jobs(0, Path()))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[512, 2048])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[512, 1536])
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="with those that they need")
     parser.add_argument("--folder", type=Path, help="keep the outputs here")
     arguments = parser.parse_args()
