@@ -25,7 +25,6 @@ from surface_scores import (
 )
 
 JAX_PAIRS = (("002", "001"), ("004", "001"), ("007", "019"), ("018", "006"))
-# Pairs that were not used to set any threshold.
 OTHER_JAX_PAIRS = (("009", "010"), ("019", "016"), ("002", "007"), ("010", "004"))
 _WATER_CLASS = 9
 # CARS needs to be told about where the ground is.
